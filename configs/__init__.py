@@ -1,0 +1,1 @@
+"""The presets. This folder is installed as `spacy_odrte.configs`."""

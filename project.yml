@@ -1,0 +1,55 @@
+title: "Triple extraction with spacy-odrte"
+description: >
+  Train, evaluate and package a triple extractor. With no options it uses the sample corpus. Set a
+  variable after the project's folder: `spacy project run train . --vars.dataset webnlg`.
+
+vars:
+  # sample, webnlg, webnlg_star, nyt, nyt_star, conll04, scierc, or a name for your own files.
+  dataset: "sample"
+  # A local folder with a public data set's files, used instead of downloading them.
+  source: ""
+  # Your own files go here.
+  train: "assets/${vars.dataset}/train.jsonl"
+  dev: "assets/${vars.dataset}/dev.jsonl"
+  test: "assets/${vars.dataset}/test.jsonl"
+  # fast, accurate, paper or cnn.
+  preset: "fast"
+  lang: "en"
+  gpu_id: -1
+  # More options for `odrte train`, such as "--epochs 5 --overwrite".
+  options: ""
+  # exact, span, last-word or first-word.
+  match: "exact"
+  output: "training/${vars.dataset}/${vars.preset}"
+  package_name: "triples_${vars.dataset}"
+  version: "0.1.0"
+
+directories: ["training", "packages"]
+
+workflows:
+  all: ["train", "evaluate", "package"]
+
+commands:
+  - name: "train"
+    help: "Train a pipeline. An interrupted run continues, and a finished one is kept."
+    script:
+      - "python -m spacy_odrte fetch ${vars.dataset} train '${vars.train}' --source '${vars.source}'"
+      - "python -m spacy_odrte fetch ${vars.dataset} dev '${vars.dev}' --source '${vars.source}'"
+      - >-
+        python -m spacy_odrte train '${vars.train}' --dev '${vars.dev}' --output '${vars.output}'
+        --preset ${vars.preset} --lang ${vars.lang} --gpu-id ${vars.gpu_id} --resume ${vars.options}
+
+  - name: "evaluate"
+    help: "Score the trained pipeline on the test file."
+    script:
+      - "python -m spacy_odrte fetch ${vars.dataset} test '${vars.test}' --source '${vars.source}'"
+      - >-
+        python -m spacy_odrte evaluate '${vars.output}/model-best' '${vars.test}'
+        --match ${vars.match} --gpu-id ${vars.gpu_id}
+
+  - name: "package"
+    help: "Build an installable wheel of the trained pipeline under packages/."
+    script:
+      - >-
+        python -m spacy package '${vars.output}/model-best' packages
+        --name ${vars.package_name} --version ${vars.version} --build wheel

@@ -1,0 +1,28 @@
+"""The `odrte` command."""
+
+import typer
+
+from ..errors import UserError
+from .console import notices, show_notices
+from .data import convert, fetch
+from .evaluate import evaluate
+from .extract import extract
+from .train import train
+
+app = typer.Typer(
+    help="Extract (head, relation, tail) triples from text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (train, extract, evaluate, convert, fetch):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    show_notices()
+    try:
+        app(arguments, prog_name="odrte")
+    except (UserError, OSError) as error:
+        notices.print(f"Error: {error}", style="red")
+        raise SystemExit(1) from error

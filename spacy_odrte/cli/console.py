@@ -1,0 +1,39 @@
+"""Progress bars and notices, which go to standard error."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import transformers
+from rich import progress
+from rich.console import Console
+
+from ..workflows.reporting import logger
+
+notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notices.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else "")
+
+
+def show_notices() -> None:
+    logger.handlers = [_NoticeHandler()]
+    logger.setLevel(logging.INFO)
+    # Its loading report lists the weights that we leave out on purpose, such as the pooler's.
+    transformers.logging.set_verbosity_error()
+
+
+def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
+    with progress.Progress(
+        progress.TextColumn(name),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=notices,
+        redirect_stdout=False,
+        refresh_per_second=2,
+    ) as bar:
+        yield from bar.track(items, total=total)

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..formats.reading import read_annotated
+from ..formats.writing import write_records
+from ..workflows import datasets
+from ..workflows.pipelines import create_pipeline
+from .options import Lang
+
+
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="Annotated texts.")],
+    output: Annotated[Path, typer.Argument(help="A .jsonl, .json or .spacy file, or -.")],
+    lang: Lang = "en",
+) -> None:
+    """Write annotated texts in the format that OUTPUT's extension names."""
+    nlp = create_pipeline({"nlp": {"lang": lang, "pipeline": []}, "components": {}})
+    write_records((record for record, _ in read_annotated(source, nlp.vocab)), output, nlp)
+
+
+def fetch(
+    name: Annotated[str, typer.Argument(help=", ".join(datasets.DATASETS))],
+    split: Annotated[str, typer.Argument(help=", ".join(datasets.SPLITS))],
+    output: Annotated[Path, typer.Argument(help="The file to write, unless it exists.")],
+    source: Annotated[str, typer.Option(help="A local copy to use instead of downloading.")] = "",
+) -> None:
+    """Download and verify one file of a public benchmark."""
+    datasets.fetch(name, split, output, source=Path(source) if source else None)

@@ -1,0 +1,12 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+ModelArgument = Annotated[str, typer.Argument(help="A trained pipeline: a folder or a package.")]
+GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]
+Lang = Annotated[str, typer.Option(help="The texts' language, as a spaCy language code.")]
+Threshold = Annotated[
+    float | None, typer.Option(min=0, max=1, help="Use this instead of the pipeline's threshold.")
+]

@@ -1,0 +1,65 @@
+"""The component factory. Every `spacy.blank()` imports this file, so it imports next to nothing."""
+
+from collections.abc import Callable
+
+from spacy.language import Language
+from spacy.pipeline import TrainablePipe
+from thinc.api import Model
+
+DEFAULT_MODEL = {
+    "@architectures": "spacy-odrte.Boxes.v1",
+    "tok2vec": {
+        "@architectures": "spacy.HashEmbedCNN.v2",
+        "width": 96,
+        "depth": 4,
+        "embed_size": 5000,
+        "window_size": 1,
+        "maxout_pieces": 3,
+        "subword_features": True,
+        "pretrained_vectors": None,
+    },
+}
+
+
+@Language.factory(
+    "odrte",
+    assigns=["doc._.triples"],
+    default_config={
+        "model": DEFAULT_MODEL,
+        "threshold": 0.5,
+        "window_size": 128,
+        "window_sentences": None,
+        "work_budget": 1024,
+        "scorer": {"@scorers": "spacy-odrte.Scorer.v1"},
+    },
+    default_score_weights={
+        "triples_f": 1.0,
+        "triples_p": 0.0,
+        "triples_r": 0.0,
+        "triples_per_type": None,
+    },
+)
+def make_odrte(
+    nlp: Language,
+    name: str,
+    model: Model,
+    threshold: float,
+    window_size: int,
+    window_sentences: int | None,
+    work_budget: int,
+    scorer: Callable | None,
+) -> TrainablePipe:
+    from .runtime.truncation import prevent_truncation
+    from .table.pipe import TripleExtractor
+
+    prevent_truncation(model, nlp)
+    return TripleExtractor(
+        nlp.vocab,
+        model,
+        name,
+        threshold=threshold,
+        window_size=window_size,
+        window_sentences=window_sentences,
+        work_budget=work_budget,
+        scorer=scorer,
+    )

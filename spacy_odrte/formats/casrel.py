@@ -1,0 +1,19 @@
+"""The CasRel format of WebNLG and NYT: `triple_list` holds [head, relation, tail] strings."""
+
+from typing import Any
+
+from .native import Name, NativeText
+from .placing import place_facts
+from .records import Fact, Mention, Record
+
+
+class CasrelRecord(NativeText):
+    triple_list: list[tuple[Name, Name, Name]]
+
+
+def parse(value: dict[str, Any], place: str) -> Record:
+    parsed = CasrelRecord.model_validate(value)
+    facts = [Fact(Mention(h), relation, Mention(t)) for h, relation, t in parsed.triple_list]
+    place_facts(parsed.text, facts, [])
+    fields = {key: item for key, item in value.items() if key not in CasrelRecord.model_fields}
+    return Record(place, parsed.text, facts, fields=fields)

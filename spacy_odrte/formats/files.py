@@ -1,0 +1,45 @@
+"""Opening users' files for reading, and replacing them safely."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from ..errors import UserError
+
+STDIN = Path("-")
+
+
+def display_name(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[TextIO]:
+    """Line ends are kept as they are, so that offsets count the file's own characters."""
+    source = sys.stdin.fileno() if path == STDIN else path
+    try:
+        with open(source, encoding="utf-8-sig", newline="", closefd=path != STDIN) as stream:
+            yield stream
+    except UnicodeDecodeError as error:
+        raise UserError(f"{display_name(path)}: this is not UTF-8. Save it as UTF-8.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` on success, so that a failure damages nothing."""
+    if path.exists() and not path.is_file():
+        yield path  # a device or a pipe, which must not be replaced
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

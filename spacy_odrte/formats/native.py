@@ -1,0 +1,110 @@
+"""The native format: JSON Lines with character offsets, for training and for output."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, StrictStr, model_validator
+
+from .placing import place_facts
+from .records import Fact, FieldError, Mention, Record, Schema
+
+
+def _not_blank(name: str) -> str:
+    if not name.strip():
+        raise ValueError("Input should not be blank")
+    return name.strip()
+
+
+Name = Annotated[str, AfterValidator(_not_blank)]
+
+
+class NativeMention(Schema):
+    text: str | None = None
+    start: int | None = None
+    end: int | None = None
+    label: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def from_string(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return value
+        if type(value) not in (str, int, float):
+            raise ValueError("Input should be a string or an object with offsets")
+        return {"text": value}
+
+    def resolve(self, text: str, field: str) -> Mention:
+        start, end, label = self.start, self.end, (self.label or "").strip()
+        if start is None and end is None:
+            if not (self.text or "").strip():
+                raise FieldError(field, 'it is empty. Give its text, or its "start" and "end".')
+            return Mention((self.text or "").strip(), label=label)
+        if start is None or end is None:
+            raise FieldError(field, 'it has only one of "start" and "end". Give both or neither.')
+        if not 0 <= start < end <= len(text):
+            raise FieldError(
+                field,
+                f"{start} to {end} is not a stretch of the text's {len(text)} characters. "
+                "Offsets count characters from 0, and the end is exclusive.",
+            )
+        found = text[start:end]
+        if self.text is not None and self.text.strip() != found.strip():
+            raise FieldError(
+                field,
+                f"characters {start} to {end} are {found!r}, not {self.text!r}. Offsets count "
+                "Unicode characters, not tokens, bytes or UTF-16 units. Correct or remove them.",
+            )
+        if not found.strip():
+            raise FieldError(field, f"characters {start} to {end} are blank. Correct the offsets.")
+        start += len(found) - len(found.lstrip())
+        return Mention(found.strip(), start, start + len(found.strip()), label)
+
+
+class NativeTriple(Schema):
+    head: NativeMention
+    relation: Name
+    tail: NativeMention
+    score: float | None = None
+
+
+class NativeText(Schema):
+    text: StrictStr
+
+
+class NativeRecord(NativeText):
+    triples: list[NativeTriple] | None = None
+    entities: list[NativeMention] | None = None
+
+
+def parse(value: dict[str, Any], place: str) -> Record:
+    parsed = NativeRecord.model_validate(value)
+    text = parsed.text
+    facts = [
+        Fact(
+            triple.head.resolve(text, f"triples[{i}].head"),
+            triple.relation,
+            triple.tail.resolve(text, f"triples[{i}].tail"),
+            triple.score,
+        )
+        for i, triple in enumerate(parsed.triples or ())
+    ]
+    entities = [e.resolve(text, f"entities[{i}]") for i, e in enumerate(parsed.entities or ())]
+    place_facts(text, facts, entities)
+    fields = {key: item for key, item in value.items() if key not in NativeRecord.model_fields}
+    return Record(place, text, None if parsed.triples is None else facts, entities, fields)
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    value = {**record.fields, "text": record.text}
+    if record.facts is not None:
+        value["triples"] = [
+            {"head": _mention_json(head), "relation": relation, "tail": _mention_json(tail)}
+            | ({} if score is None else {"score": score})
+            for head, relation, tail, score in record.facts
+        ]
+    if record.entities:
+        value["entities"] = [_mention_json(entity) for entity in record.entities]
+    return value
+
+
+def _mention_json(mention: Mention) -> dict[str, Any]:
+    return {key: item for key, item in mention._asdict().items() if item not in (None, "")}

@@ -1,0 +1,140 @@
+"""The `spacy-odrte.Encoder.v1` layer: any Hugging Face encoder as a fast tok2vec."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from spacy.tokens import Doc
+from thinc.api import Model, torch2xp, xp2torch
+from thinc.types import Floats2d
+from tokenizers import Tokenizer
+from torch import nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+
+from ..errors import UserError
+from .arrays import split_rows
+from .precision import Precision
+from .shim import ModuleShim
+from .transformer import TokenTransformer
+from .wordpieces import Speller
+
+MAX_SEQUENCE_LENGTH = 512
+# On a CPU each new bfloat16 shape compiles and keeps a kernel, so lengths are rounded up.
+BF16_LENGTH_MULTIPLE = 32
+
+
+def build_encoder(
+    name: str,
+    layers: int | None = None,
+    dropout: float = 0.1,
+    shape_features: bool = True,
+    pretrained: bool = True,
+    learn_rate_scale: float | None = None,
+    precision: Precision = "auto",
+) -> Model[list[Doc], list[Floats2d]]:
+    """`name` is a model on the hub or a folder; `layers` keeps only its lowest layers.
+
+    It learns at `learn_rate_scale` times the optimizer's rate: by default, less the larger it is.
+    """
+    options = {"dropout": dropout, "shape_features": shape_features}
+    return Model(
+        "odrte-encoder",
+        _forward,
+        init=partial(_initialize, name=name, layers=layers, pretrained=pretrained, **options),
+        dims={"nO": None},
+        shims=[
+            ModuleShim(
+                partial(_rebuild, **options), precision=precision, rate_scale=learn_rate_scale
+            )
+        ],
+    )
+
+
+class Encoder(nn.Module):
+    """A transformer together with the speller of its vocabulary."""
+
+    def __init__(
+        self,
+        transformer: PreTrainedModel,
+        *,
+        tokenizer: str,
+        max_length: int,
+        filler_id: int,
+        dropout: float,
+        shape_features: bool,
+    ) -> None:
+        super().__init__()
+        if getattr(transformer, "pooler", None) is not None:
+            transformer.pooler = None  # type: ignore[assignment]
+        transformer.get_input_embeddings().sparse = True  # type: ignore[assignment]
+        for name, module in transformer.named_modules():
+            if isinstance(module, nn.Dropout):
+                # Dropping attention weights would rule out the fused attention kernel.
+                module.p = 0.0 if name.endswith(("self.dropout", "attention.dropout")) else dropout
+        self.network = TokenTransformer(transformer, shape_features=shape_features)
+        self.speller = Speller(Tokenizer.from_str(tokenizer), max_length, filler_id)
+        # At an optimizer rate of 2e-3: 4e-4 for three layers of MiniLM and 8e-5 for BERT-base.
+        size = transformer.config.num_hidden_layers * transformer.config.hidden_size
+        self.suggested_rate_scale = min(1.0, 40 * size**-0.75)
+
+
+def _initialize(
+    model: Model,
+    X: Any = None,
+    Y: Any = None,
+    *,
+    name: str,
+    layers: int | None,
+    pretrained: bool,
+    **options: Any,
+) -> None:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name)
+        if layers is not None and layers < config.num_hidden_layers:
+            config.num_hidden_layers = layers
+            if getattr(config, "layer_types", None):
+                config.layer_types = config.layer_types[:layers]
+        if pretrained:
+            transformer = AutoModel.from_pretrained(name, config=config, dtype="float32")
+        else:
+            transformer = AutoModel.from_config(config, dtype="float32")
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the encoder {name!r}. Give the name of a Hugging Face model or a folder "
+            f"that holds one; the cnn preset needs no download. ({error})"
+        ) from error
+    if config.is_encoder_decoder or not tokenizer.is_fast:
+        raise UserError(f"{name!r} is not an encoder-only model with a `tokenizers` tokenizer.")
+    # Two positions are kept back because RoBERTa's family does not use its first two.
+    positions = getattr(config, "max_position_embeddings", MAX_SEQUENCE_LENGTH) - 2
+    spelling = {
+        "tokenizer": tokenizer.backend_tokenizer.to_str(),
+        "max_length": min(MAX_SEQUENCE_LENGTH, positions),
+        "filler_id": tokenizer.unk_token_id or 0,
+    }
+    config.name_or_path = ""
+    spec = {"config": config.to_json_string(use_diff=False), **spelling}
+    cast(ModuleShim, model.shims[0]).set_module(spec, Encoder(transformer, **spelling, **options))
+    model.set_dim("nO", config.hidden_size, force=True)
+
+
+def _rebuild(*, config: str, **settings: Any) -> Encoder:
+    transformer = AutoModel.from_config(AutoConfig.for_model(**json.loads(config)), dtype="float32")
+    return Encoder(transformer, **settings)
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
+    if not any(map(len, docs)):
+        return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
+    shim = cast(ModuleShim, model.shims[0])
+    multiple = BF16_LENGTH_MULTIPLE if shim.in_bf16 and shim.device.type == "cpu" else 1
+    with shim.running(is_train=is_train) as encoder:
+        vectors = encoder.network(encoder.speller(docs, multiple=multiple, device=shim.device))
+
+    def backprop(gradients: list[Floats2d]) -> list:
+        vectors.backward(xp2torch(model.ops.xp.concatenate(gradients), device=shim.device))
+        return []
+
+    return split_rows(cast(Floats2d, torch2xp(vectors)), map(len, docs)), backprop

@@ -1,0 +1,79 @@
+"""The bridge between thinc and a torch module whose shape is known only once it has data."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import safetensors.torch
+import srsly
+import torch
+from thinc.api import Optimizer, PyTorchShim, get_torch_default_device
+from torch import nn
+
+from ..errors import UserError
+from .adam import step_module
+from .precision import Precision, uses_bf16
+
+# OpenMP's threads do not survive a fork, and a child that waits for them hangs. This is what
+# `nlp.pipe(n_process=2)` would do after any earlier call.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+class ModuleShim(PyTorchShim):
+    """Saves a module as safetensors with a `spec`: the plain data from which `build` remakes it."""
+
+    def __init__(
+        self, build: Callable[..., nn.Module], *, precision: Precision, rate_scale: float | None
+    ) -> None:
+        super().__init__(nn.Module())
+        self.build = build
+        self.precision = precision
+        self.rate_scale = rate_scale
+
+    @property
+    def module(self) -> Any:
+        if not self.cfg:
+            raise UserError(
+                "The component has no weights yet. Load a trained pipeline with spacy.load, "
+                "or call nlp.initialize with training examples."
+            )
+        return self._model
+
+    @property
+    def in_bf16(self) -> bool:
+        return uses_bf16(self.precision, self.device)
+
+    def set_module(self, spec: dict[str, Any], module: nn.Module | None = None) -> None:
+        """Take `module`, or else build a new one from `spec`."""
+        module = self.build(**spec) if module is None else module
+        self._model = module.to(get_torch_default_device()).eval()
+        self.cfg = spec
+
+    @contextmanager
+    def running(self, *, is_train: bool) -> Iterator[Any]:
+        """The module, in the right mode and precision. Run backward passes outside this."""
+        if self.module.training != is_train:
+            self.module.train(is_train)
+        with (
+            torch.set_grad_enabled(is_train),
+            torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16),
+        ):
+            yield self.module
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        scale = self.module.suggested_rate_scale if self.rate_scale is None else self.rate_scale
+        step_module(self._model, optimizer, owner=self.id, rate_scale=scale)
+
+    def to_bytes(self) -> bytes:
+        # Cloned because safetensors refuses tied weights.
+        weights = {name: value.cpu().clone() for name, value in self._model.state_dict().items()}
+        return srsly.msgpack_dumps({"spec": self.cfg, "weights": safetensors.torch.save(weights)})
+
+    def from_bytes(self, bytes_data: bytes) -> Self:
+        saved = srsly.msgpack_loads(bytes_data)
+        if saved["spec"]:
+            self.set_module(saved["spec"])
+            self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
+        return self

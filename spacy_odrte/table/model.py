@@ -1,0 +1,152 @@
+"""The thinc models that join a tok2vec layer to a table network."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import torch
+from spacy.tokens import Doc
+from thinc.api import Model, torch2xp, xp2torch
+from thinc.types import Floats2d
+
+from ..runtime.features import Tok2Vec, encode_groups
+from ..runtime.precision import Precision
+from ..runtime.shim import ModuleShim
+from ..runtime.windows import Window
+from .box_network import BoxNetwork
+from .network import Gold, TableNetwork
+from .vertex_network import VertexNetwork
+from .walks import Decoder
+
+Groups = Iterable[Sequence[Window]]
+
+
+class Search(NamedTuple):
+    docs: list[Doc]
+    groups: Groups
+    threshold: float
+
+
+class Hit(NamedTuple):
+    """A triple that a window found, by word number in its document."""
+
+    window: Window
+    box: list[int]
+    relation: int
+    head_type: int
+    tail_type: int
+    score: float
+
+
+def build_box_model(
+    tok2vec: Tok2Vec,
+    pair_width: int = 256,
+    entity_width: int = 128,
+    context_width: int = 128,
+    dropout: float = 0.0,
+    learn_rate_scale: float = 1.0,
+    precision: Precision = "auto",
+) -> Model:
+    """`spacy-odrte.Boxes.v1`. The tables learn at `learn_rate_scale` times the optimizer's rate."""
+    network = partial(
+        BoxNetwork,
+        pair_width=pair_width,
+        entity_width=entity_width,
+        context_width=context_width,
+        dropout=dropout,
+    )
+    return _assemble(tok2vec, ModuleShim(network, precision=precision, rate_scale=learn_rate_scale))
+
+
+def build_vertex_model(
+    tok2vec: Tok2Vec,
+    pair_width: int = 2304,
+    sampled_relations: int | None = 20,
+    region_weight: float = 0.01,
+    decoder: Decoder = "bi-dw",
+    learn_rate_scale: float = 1.0,
+    precision: Precision = "auto",
+) -> Model:
+    """`spacy-odrte.Vertices.v1`, with the paper's settings as its defaults."""
+    network = partial(
+        VertexNetwork,
+        pair_width=pair_width,
+        sampled_relations=sampled_relations,
+        region_weight=region_weight,
+        decoder=decoder,
+    )
+    return _assemble(tok2vec, ModuleShim(network, precision=precision, rate_scale=learn_rate_scale))
+
+
+def _assemble(tok2vec: Tok2Vec, shim: ModuleShim) -> Model:
+    return Model("odrte", _search, layers=[tok2vec], refs={"tok2vec": tok2vec}, shims=[shim])
+
+
+def _shim(model: Model) -> ModuleShim:
+    return cast(ModuleShim, model.shims[0])
+
+
+def has_network(model: Model) -> bool:
+    return bool(_shim(model).cfg)
+
+
+def network_of(model: Model) -> TableNetwork:
+    return _shim(model).module
+
+
+def initialize(model: Model, sample: list[Doc], *, relation_count: int, type_count: int) -> None:
+    tok2vec = model.get_ref("tok2vec")
+    tok2vec.initialize(X=sample)
+    # Not every tok2vec layer declares its width.
+    width = tok2vec.predict(sample[:1])[0].shape[1]
+    spec = {"input_width": width, "relation_count": relation_count, "type_count": type_count}
+    _shim(model).set_module(spec)
+
+
+def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Callable]:
+    shim, hits = _shim(model), []
+    encoded = encode_groups(model.get_ref("tok2vec"), search.docs, search.groups, is_train=False)
+    for group, vectors, _ in encoded:
+        tokens, lengths = _as_tensors(vectors, group, shim.device)
+        with shim.running(is_train=False) as network:
+            boxes, relations, scores = network.find(tokens, lengths, search.threshold)
+            types = network.types(tokens, boxes.reshape(-1, 2)).view(-1, 2)
+        owners = torch.repeat_interleave(lengths)[boxes[:, 0]]
+        shifts = lengths.new_tensor([window.end for window in group]) - lengths.cumsum(0)
+        table = torch.column_stack([owners, boxes + shifts[owners, None], relations, types])
+        for row, score in zip(table.tolist(), scores.tolist(), strict=True):
+            hits.append(Hit(group[row[0]], row[1:5], row[5], row[6], row[7], score))
+    return hits, _no_backprop
+
+
+def _no_backprop(_: Any) -> None:
+    raise NotImplementedError(
+        "The loss is computed in torch: train through the component's update."
+    )
+
+
+def learn(
+    model: Model,
+    docs: list[Doc],
+    groups: Sequence[Sequence[Window]],
+    gold_of: Callable[[Sequence[Window]], Gold],
+) -> float:
+    """Add the gradient of the mean loss over windows, a group at a time, and return that loss."""
+    shim, total = _shim(model), 0.0
+    window_count = sum(map(len, groups))
+    encoded = encode_groups(model.get_ref("tok2vec"), docs, groups, is_train=True)
+    for group, vectors, backprop in encoded:
+        tokens, lengths = _as_tensors(vectors, group, shim.device)
+        gold = Gold(*(tensor.to(shim.device) for tensor in gold_of(group)))
+        with shim.running(is_train=True) as network:
+            loss = network.loss(tokens.requires_grad_(), lengths, gold) / window_count
+        loss.backward()
+        backprop(cast(Floats2d, torch2xp(cast(torch.Tensor, tokens.grad))))
+        total += loss.item()
+    return total
+
+
+def _as_tensors(
+    vectors: Floats2d, group: Sequence[Window], device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return xp2torch(vectors, device=device), torch.tensor(list(map(len, group)), device=device)

@@ -1,0 +1,107 @@
+"""What the two table networks share: their tensors, the pair representation, and entity types.
+
+A batch is the token vectors of its windows, end to end, and every index counts through it.
+A triple is a box in its relation's table, where rows are head tokens and columns tail tokens.
+"""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..runtime.ragged import best_within
+
+# The vertices UL, UR, LL and LR, within a box [head_first, head_last, tail_first, tail_last].
+VERTEX_ROWS = [0, 0, 1, 1]
+VERTEX_COLUMNS = [2, 3, 2, 3]
+NO_TYPE = -1
+# What a window may yield when every cell fires, as in an untrained model or at threshold 0.
+MAX_TRIPLES_PER_TOKEN = 4
+MAX_RELATIONS_PER_PAIR = 16
+MAX_DISTANCE_BUCKET = 15
+
+
+class Gold(NamedTuple):
+    boxes: Tensor  # [triples, 4]
+    relations: Tensor  # [triples]
+    entities: Tensor  # [entities, 2]: first and last token, sorted; holds every head and tail
+    types: Tensor  # [entities]
+
+
+class Found(NamedTuple):
+    boxes: Tensor  # [triples, 4]
+    relations: Tensor  # [triples]
+    scores: Tensor  # [triples]
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def best(self, lengths: Tensor, per_token: int) -> Self:
+        """At most `per_token` times a window's length from each window."""
+        window = torch.repeat_interleave(lengths)[self.boxes[:, 0]]
+        kept = best_within(self.scores, window, lengths * per_token)
+        return type(self)(*(column[kept] for column in self))
+
+
+class PairLayer(nn.Module):
+    """The paper's equation 3, `ReLU(W [h_i; h_j] + b)`, with an optional term for `j - i`.
+
+    `W [h_i; h_j]` is `W_1 h_i + W_2 h_j`, so each token is projected once rather than each pair.
+    """
+
+    def __init__(self, *, input_width: int, width: int, distances: bool) -> None:
+        super().__init__()
+        self.row = nn.Linear(input_width, width)
+        self.column = nn.Linear(input_width, width, bias=False)
+        self.distance = None
+        if distances:
+            self.distance = nn.Embedding(2 * MAX_DISTANCE_BUCKET + 1, width)
+            nn.init.normal_(self.distance.weight, std=0.1)
+
+    def project(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        return self.row(tokens), self.column(tokens)
+
+    def forward(self, projected: tuple[Tensor, Tensor], rows: Tensor, columns: Tensor) -> Tensor:
+        """Returns [cells, width], before the ReLU."""
+        hidden = projected[0].index_select(0, rows).add_(projected[1].index_select(0, columns))
+        if self.distance is not None:
+            hidden = hidden.add_(self.distance(_distance_bucket(columns - rows)))
+        return hidden
+
+
+def _distance_bucket(distance: Tensor) -> Tensor:
+    """Exact below 8, then two buckets for each doubling."""
+    size = distance.abs()
+    logarithmic = (2 + (size * size).clamp(min=1).log2()).long().clamp(max=MAX_DISTANCE_BUCKET)
+    return torch.where(size < 8, size, logarithmic) * distance.sign() + MAX_DISTANCE_BUCKET
+
+
+class TableNetwork(nn.Module):
+    """The interface of a table network, and a type classifier on an entity's two end tokens."""
+
+    # Whether raising the threshold only removes triples, so that one pass can try all thresholds.
+    threshold_only_filters = False
+
+    def __init__(self, *, input_width: int, type_count: int) -> None:
+        super().__init__()
+        self.type_layer = nn.Linear(2 * input_width, type_count) if type_count else None
+
+    def loss(self, tokens: Tensor, lengths: Tensor, gold: Gold) -> Tensor:
+        """Summed over windows. `tokens` is [tokens, input_width] and `lengths` is [windows]."""
+        raise NotImplementedError
+
+    def find(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Found:
+        raise NotImplementedError
+
+    def types(self, tokens: Tensor, entities: Tensor) -> Tensor:
+        if self.type_layer is None:
+            return torch.full_like(entities[:, 0], NO_TYPE)
+        return self.type_layer(tokens[entities].flatten(1)).argmax(1)
+
+    def type_loss(self, tokens: Tensor, gold: Gold) -> Tensor:
+        if self.type_layer is None:
+            return tokens.new_zeros(())
+        logits = self.type_layer(tokens[gold.entities].flatten(1)).float()
+        return functional.cross_entropy(logits, gold.types, ignore_index=NO_TYPE, reduction="sum")

@@ -1,0 +1,54 @@
+"""Creating and loading pipelines, with errors that say the fix."""
+
+from typing import Any
+
+import spacy
+from confection import ConfigValidationError
+from spacy.language import Language
+from thinc.api import Config, set_gpu_allocator
+
+from ..errors import UserError
+from ..table.pipe import TripleExtractor
+
+
+def select_device(gpu_id: int) -> None:
+    """A negative id is the CPU."""
+    if gpu_id >= 0:
+        try:
+            spacy.require_gpu(gpu_id)
+        except (ValueError, RuntimeError) as error:
+            raise UserError(
+                f"Cannot use GPU {gpu_id}: {error}. It needs a CUDA build of torch and the cupy "
+                "package for your CUDA version. Use --gpu-id -1 for the CPU."
+            ) from error
+        set_gpu_allocator("pytorch")
+
+
+def create_pipeline(config: Config | dict[str, Any]) -> Language:
+    try:
+        return spacy.util.load_model_from_config(Config(config), auto_fill=True)
+    except (ImportError, ConfigValidationError) as error:
+        raise UserError(str(error).strip()) from error
+
+
+def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = None) -> Language:
+    """`model` is a folder or an installed package."""
+    select_device(gpu_id)
+    try:
+        nlp = spacy.load(model)
+    except OSError as error:
+        raise UserError(
+            f"{model}: cannot load a pipeline from this. Give the model-best folder that "
+            "`odrte train` wrote, or the name of an installed pipeline."
+        ) from error
+    extractor = extractor_of(nlp)
+    if threshold is not None:
+        extractor.threshold = threshold
+    return nlp
+
+
+def extractor_of(nlp: Language) -> TripleExtractor:
+    for _, component in nlp.pipeline:
+        if isinstance(component, TripleExtractor):
+            return component
+    raise UserError(f"The pipeline has no odrte component, only {nlp.pipe_names}.")

@@ -1,0 +1,66 @@
+"""The shipped configs, adjusted to a language, an encoder and the data's size."""
+
+import math
+from importlib.resources import as_file, files
+from typing import Any
+
+from spacy.util import load_config
+from thinc.api import Config
+
+from ..errors import UserError
+
+ENCODER = "components.odrte.model.tok2vec"
+# A preset's `epochs` is for this many tokens, about 5,000 sentences.
+REFERENCE_TOKENS = 125_000
+# Even a handful of sentences needs a few hundred updates.
+MIN_TOKENS_SEEN = 120_000
+MAX_DEFAULT_EPOCHS = 300
+
+
+def preset_names() -> list[str]:
+    entries = files("spacy_odrte.configs").iterdir()
+    return sorted(
+        entry.name.removesuffix(".cfg") for entry in entries if entry.name.endswith(".cfg")
+    )
+
+
+def load_preset(
+    name: str,
+    *,
+    lang: str = "en",
+    encoder: str | None = None,
+    settings: dict[str, Any] | None = None,
+) -> Config:
+    """`settings` override the config by dotted name, as in `spacy train`."""
+    if name not in preset_names():
+        raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
+    with as_file(files("spacy_odrte.configs") / f"{name}.cfg") as path:
+        preset = load_config(path)["preset"]
+        overrides: dict[str, Any] = {"nlp.lang": lang}
+        if "multilingual_encoder" not in preset:
+            if encoder is not None:
+                raise UserError(
+                    f"The {name} preset has no encoder. Drop --encoder, or use another."
+                )
+        elif encoder is not None:
+            overrides |= {f"{ENCODER}.name": encoder, f"{ENCODER}.layers": None}
+        elif lang != "en":
+            overrides[f"{ENCODER}.name"] = preset["multilingual_encoder"]
+            overrides[f"{ENCODER}.layers"] = preset.get("multilingual_layers")
+        return load_config(path, overrides=overrides | (settings or {}))
+
+
+def default_epochs(config: Config, token_count: int) -> int:
+    """More data gets more updates but fewer passes: ten times the text halves the epochs."""
+    epochs = config["preset"]["epochs"] * (REFERENCE_TOKENS / token_count) ** 0.3
+    return min(MAX_DEFAULT_EPOCHS, max(round(epochs), math.ceil(MIN_TOKENS_SEEN / token_count)))
+
+
+def set_step_count(config: Config, steps: int) -> None:
+    """Stretch the learning rate's schedule over `steps`."""
+    schedule = config["training"]["optimizer"]["learn_rate"]
+    if isinstance(schedule, dict) and "total_steps" in schedule:
+        if "warmup_steps" in schedule:
+            schedule["warmup_steps"] = schedule["warmup_steps"] * steps // schedule["total_steps"]
+        schedule["total_steps"] = steps
+    config["training"]["max_steps"] = steps

@@ -1,0 +1,157 @@
+"""Training a preset: sized to the data, resumable, with its threshold chosen on dev.
+
+spaCy's own loop can do none of the three, so this one calls `nlp.update` itself.
+"""
+
+import hashlib
+import random
+import time
+from pathlib import Path
+
+import srsly
+from spacy.language import Language
+from spacy.training import Example
+from spacy.util import registry
+from thinc.api import Config, fix_random_seed
+
+from ..errors import UserError
+from ..formats import native
+from ..formats.corpus import read_examples
+from ..formats.records import Record
+from ..scoring.matching import compare
+from ..scoring.scorer import count
+from ..scoring.threshold import CANDIDATES, best_threshold
+from ..table.model import network_of
+from . import presets
+from .evaluation import predict_examples
+from .pipelines import create_pipeline, extractor_of, select_device
+from .reporting import Tracker, logger, untracked
+from .run_folder import RunFolder
+
+EVALUATIONS = 8
+CHECKPOINT_SECONDS = 300
+HELD_OUT_SHARE = 0.1
+MAX_HELD_OUT = 2000
+# With fewer gold triples than this, a tuned threshold is mostly noise.
+MIN_TRIPLES_TO_TUNE = 50
+
+
+def train(
+    config: Config,
+    train_path: Path,
+    output: Path,
+    *,
+    dev_path: Path | None = None,
+    epochs: int | None = None,
+    gpu_id: int = -1,
+    resume: bool = False,
+    overwrite: bool = False,
+    track: Tracker = untracked,
+) -> Path:
+    """Returns the folder of the model that scored best on dev."""
+    select_device(gpu_id)
+    nlp = create_pipeline(config)
+    settings = nlp.config.interpolate()["training"]
+    seed, extractor = settings["seed"], extractor_of(nlp)
+    examples = read_examples(train_path, nlp)
+    if dev_path is None:
+        examples, dev = _hold_out(examples, train_path, seed)
+    else:
+        dev = read_examples(dev_path, nlp)
+    batches = _plan_batches(nlp, examples, epochs, seed)
+    presets.set_step_count(nlp.config, len(batches))
+    folder = RunFolder(output, _fingerprint(nlp.config, examples, dev))
+    if not folder.claim(resume=resume, overwrite=overwrite):
+        logger.info("This run has already finished.")
+        return folder.best
+
+    fix_random_seed(seed)
+    optimizer = nlp.initialize(lambda: examples)
+    progress = folder.restore(extractor.model, optimizer)
+    if progress.step:
+        logger.info("Resuming after step %d.", progress.step)
+    evaluation_steps = {-(-len(batches) * k // EVALUATIONS) for k in range(1, EVALUATIONS + 1)}
+    fixed_threshold, saved_at = extractor.threshold, time.monotonic()
+    for batch in track(batches[progress.step :], "Training", len(batches) - progress.step):
+        # Seeded by step, so that a resumed run ends just as an uninterrupted one does.
+        fix_random_seed((seed * 1_000_003 + progress.step) % 2**32)
+        nlp.update(batch, drop=settings["dropout"], sgd=optimizer)
+        optimizer.step_schedules()
+        progress.step += 1
+        if progress.step in evaluation_steps:
+            score = _evaluate(nlp, dev, fixed_threshold)
+            message = "Step %d of %d: dev F1 %.1f at threshold %.2f"
+            logger.info(message, progress.step, len(batches), 100 * score, extractor.threshold)
+            if score >= progress.best_score:
+                progress.best_score = score
+                folder.save_best(nlp)
+        is_due = (
+            progress.step in evaluation_steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+        )
+        if is_due and progress.step < len(batches):
+            folder.save_checkpoint(extractor.model, optimizer, progress)
+            saved_at = time.monotonic()
+    folder.finish()
+    return folder.best
+
+
+def _hold_out(
+    examples: list[Example], path: Path, seed: int
+) -> tuple[list[Example], list[Example]]:
+    """Split by distinct text, so that a repeated one is not on both sides."""
+    texts = sorted({eg.text for eg in examples if eg.reference._.has_triple_annotation})
+    if len(texts) < 2:
+        raise UserError(f"{path}: one annotated text is too few to hold some out. Give --dev.")
+    size = min(MAX_HELD_OUT, max(1, round(len(texts) * HELD_OUT_SHARE)))
+    held_out = set(random.Random(seed).sample(texts, size))
+    logger.info("Holding out %d of %d texts as dev data.", size, len(texts))
+    return (
+        [example for example in examples if example.text not in held_out],
+        [example for example in examples if example.text in held_out],
+    )
+
+
+def _plan_batches(
+    nlp: Language, examples: list[Example], epochs: int | None, seed: int
+) -> list[list[Example]]:
+    annotated = [eg for eg in examples if eg.reference._.has_triple_annotation]
+    epochs = epochs or presets.default_epochs(nlp.config, max(1, sum(map(len, annotated))))
+    batcher = registry.resolve({"batcher": nlp.config.interpolate()["training"]["batcher"]})[
+        "batcher"
+    ]
+    shuffler = random.Random(seed)
+    batches = [
+        batch
+        for _ in range(epochs)
+        for batch in batcher(shuffler.sample(annotated, len(annotated)))
+    ]
+    logger.info("Training on %d texts for %d epochs.", len(annotated), epochs)
+    return batches
+
+
+def _fingerprint(config: Config, *splits: list[Example]) -> str:
+    digest = hashlib.sha256(config.to_str().encode())
+    for examples in splits:
+        records = [native.to_json(Record.of(example.reference, "", {})) for example in examples]
+        digest.update(srsly.msgpack_dumps(records))
+    return digest.hexdigest()
+
+
+def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> float:
+    """Dev F1. The threshold that gave it, and the scores, are left in the pipeline for saving."""
+    extractor = extractor_of(nlp)
+    config = nlp.get_pipe_config(extractor.name)
+    tunes = (
+        nlp.config["preset"]["tune_threshold"]
+        and network_of(extractor.model).threshold_only_filters
+        and sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
+    )
+    extractor.threshold = CANDIDATES[0] if tunes else fixed_threshold
+    rule = config["scorer"]["match"], config["scorer"]["typed"]
+    comparisons = list(compare(predict_examples(nlp, dev), *rule))
+    extractor.threshold = config["threshold"] = (
+        best_threshold(comparisons) if tunes else fixed_threshold
+    )
+    scores = count(comparisons, extractor.threshold).to_dict()
+    nlp.meta["performance"] = {f"triples_{name}": value for name, value in scores.items()}
+    return scores["f"]
