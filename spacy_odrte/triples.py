@@ -58,7 +58,7 @@ def span_at(doc: Doc, start: int, end: int, label: str = "") -> Span:
         raise ValueError(f"Characters {start} to {end} are not part of the document's words.")
     if (span.start_char, span.end_char) != (start, end):
         span = PartialSpan(doc, span.start, span.end, label=label)
-        span.start_char, span.end_char = start, end  # type: ignore[misc]
+        span.start_char, span.end_char = start, end
     return span
 
 

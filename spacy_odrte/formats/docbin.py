@@ -9,7 +9,8 @@ from spacy.vocab import Vocab
 from ..errors import UserError
 
 SUFFIX = ".spacy"
-# The user data key of a record's other fields, such as its id.
+# The user data key of a record's other fields, such as its id. They are kept as JSON, since
+# msgpack would turn lists into tuples.
 FIELDS_KEY = "odrte_fields"
 
 

@@ -74,7 +74,7 @@ class Finder:
     @cached_property
     def _foldings(self) -> dict[Callable[[str], str], tuple[str, list[int]]]:
         """Each looser spelling of the text, with the source position of each of its characters."""
-        foldings = {}
+        foldings: dict[Callable[[str], str], tuple[str, list[int]]] = {}
         for fold in (_decomposed, _unaccented, _caseless):
             parts = [fold(character) for character in self.text]
             origins = chain.from_iterable([i] * len(part) for i, part in enumerate(parts))

@@ -1,5 +1,6 @@
 """Reading a path, whatever its format: as annotated data, or as texts to extract from."""
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -41,7 +42,8 @@ def read_annotated(path: Path, vocab: Vocab) -> Iterator[tuple[Record, Doc | Non
     for file in files_under(path, DATA_SUFFIXES)[0]:
         if file.suffix.lower() == docbin.SUFFIX:
             for place, doc in docbin.read_docs(file, vocab):
-                yield Record.of(doc, place, doc.user_data.get(docbin.FIELDS_KEY, {})), doc
+                fields = json.loads(doc.user_data.get(docbin.FIELDS_KEY, "{}"))
+                yield Record.of(doc, place, fields), doc
         else:
             with reading(file) as lines:
                 for place, value in json_records.read_objects(lines, display_name(file)):

@@ -52,5 +52,5 @@ def _as_doc(record: Record, nlp: Language) -> Doc:
     doc = record.annotate(record.tokenize(nlp))
     fields = {key: item for key, item in record.fields.items() if key not in ("text", "triples")}
     if fields:
-        doc.user_data[docbin.FIELDS_KEY] = fields
+        doc.user_data[docbin.FIELDS_KEY] = json.dumps(fields)
     return doc

@@ -37,7 +37,7 @@ def build_encoder(
 
     It learns at `learn_rate_scale` times the optimizer's rate: by default, less the larger it is.
     """
-    options = {"dropout": dropout, "shape_features": shape_features}
+    options: dict[str, Any] = {"dropout": dropout, "shape_features": shape_features}
     return Model(
         "odrte-encoder",
         _forward,
@@ -109,7 +109,7 @@ def _initialize(
         raise UserError(f"{name!r} is not an encoder-only model with a `tokenizers` tokenizer.")
     # Two positions are kept back because RoBERTa's family does not use its first two.
     positions = getattr(config, "max_position_embeddings", MAX_SEQUENCE_LENGTH) - 2
-    spelling = {
+    spelling: dict[str, Any] = {
         "tokenizer": tokenizer.backend_tokenizer.to_str(),
         "max_length": min(MAX_SEQUENCE_LENGTH, positions),
         "filler_id": tokenizer.unk_token_id or 0,

@@ -50,7 +50,7 @@ def _as_doc(window: Window) -> Doc:
     starts = window.words.start_chars[window.start + 1 : window.end]
     ends = window.words.end_chars[window.start : window.end - 1]
     spaces = [end < start for end, start in zip(ends, starts, strict=True)] + [False]
-    features = doc[tokens[0].i : tokens[-1].i + 1].to_array(_FEATURES)
+    features = doc[tokens[0].i : tokens[-1].i + 1].to_array(_FEATURES)  # type: ignore[attr-defined]
     part = Doc(doc.vocab, words=[token.text for token in tokens], spaces=spaces)
     return part.from_array(_FEATURES, features[[token.i - tokens[0].i for token in tokens]])
 

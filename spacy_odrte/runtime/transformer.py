@@ -1,6 +1,6 @@
 """A Hugging Face encoder that reads a batch as one unpadded row of wordpieces."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -90,7 +90,7 @@ class TokenTransformer(nn.Module):
             transformer.set_attn_implementation(PACKED_ATTENTION)
         self.shapes = None
         if shape_features:
-            width = transformer.get_input_embeddings().weight.shape[1]
+            width = cast(nn.Embedding, transformer.get_input_embeddings()).embedding_dim
             self.shapes = nn.Embedding.from_pretrained(torch.zeros(SHAPE_COUNT, width), False)
 
     @property

@@ -6,7 +6,7 @@ get zero vectors with only a log line. We halve such spans first; all others sta
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
@@ -44,7 +44,7 @@ def prevent_truncation(model: Model, nlp: Language) -> None:
     """Guard each spacy-transformers model that `model` contains or listens to."""
     upstream = {listener.upstream_name for listener in listeners_in(model)}
     sources = [
-        component.model
+        cast(Any, component).model
         for name, component in nlp.components
         if hasattr(component, "listener_map") and upstream & {name, "*"}
     ]

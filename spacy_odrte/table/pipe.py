@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from itertools import chain
+from typing import Any
 
 import numpy
 from spacy.language import Language
@@ -61,7 +62,12 @@ class TripleExtractor(TrainablePipe):
         self.window_sentences = window_sentences
         self.work_budget = work_budget
         self.scorer = scorer
-        self.cfg = {"format": FORMAT_VERSION, "labels": [], "entity_labels": [], "sentences": 1}
+        self.cfg: dict[str, Any] = {
+            "format": FORMAT_VERSION,
+            "labels": [],
+            "entity_labels": [],
+            "sentences": 1,
+        }
         self._has_seen_annotation = False
 
     @property

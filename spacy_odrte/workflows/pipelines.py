@@ -3,9 +3,8 @@
 from typing import Any
 
 import spacy
-from confection import ConfigValidationError
 from spacy.language import Language
-from thinc.api import Config, set_gpu_allocator
+from thinc.api import Config, ConfigValidationError, set_gpu_allocator
 
 from ..errors import UserError
 from ..table.pipe import TripleExtractor

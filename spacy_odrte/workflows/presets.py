@@ -5,7 +5,7 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from spacy.util import load_config
-from thinc.api import Config
+from thinc.api import Config, ConfigValidationError
 
 from ..errors import UserError
 
@@ -47,7 +47,10 @@ def load_preset(
         elif lang != "en":
             overrides[f"{ENCODER}.name"] = preset["multilingual_encoder"]
             overrides[f"{ENCODER}.layers"] = preset.get("multilingual_layers")
-        return load_config(path, overrides=overrides | (settings or {}))
+        try:
+            return load_config(path, overrides=overrides | (settings or {}))
+        except ConfigValidationError as error:
+            raise UserError(str(error).strip()) from error
 
 
 def default_epochs(config: Config, token_count: int) -> int:
