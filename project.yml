@@ -16,8 +16,10 @@ vars:
   preset: "fast"
   lang: "en"
   gpu_id: -1
-  # More options for `odrte train`, such as "--epochs 5 --overwrite".
-  options: ""
+  # 0 suits the size of the data.
+  epochs: 0
+  # "resume" continues an interrupted run and keeps a finished one; "overwrite" starts again.
+  mode: "resume"
   # exact, span, last-word or first-word.
   match: "exact"
   output: "training/${vars.dataset}/${vars.preset}"
@@ -31,13 +33,14 @@ workflows:
 
 commands:
   - name: "train"
-    help: "Train a pipeline. An interrupted run continues, and a finished one is kept."
+    help: "Train a pipeline. To replace a finished one, pass --vars.mode overwrite."
     script:
       - "python -m spacy_odrte fetch ${vars.dataset} train '${vars.train}' --source '${vars.source}'"
       - "python -m spacy_odrte fetch ${vars.dataset} dev '${vars.dev}' --source '${vars.source}'"
       - >-
         python -m spacy_odrte train '${vars.train}' --dev '${vars.dev}' --output '${vars.output}'
-        --preset ${vars.preset} --lang ${vars.lang} --gpu-id ${vars.gpu_id} --resume ${vars.options}
+        --preset ${vars.preset} --lang ${vars.lang} --gpu-id ${vars.gpu_id}
+        --epochs ${vars.epochs} --${vars.mode}
 
   - name: "evaluate"
     help: "Score the trained pipeline on the test file."

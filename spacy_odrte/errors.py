@@ -1,4 +1,8 @@
-"""The one error type for mistakes that a user can fix."""
+"""How the package tells users of a problem: one error type, and one logger for notices."""
+
+import logging
+
+logger = logging.getLogger("spacy_odrte")
 
 
 class UserError(ValueError):

@@ -58,7 +58,8 @@ def test_pruning_changes_no_result(seed, monkeypatch):
             for relation, chance in enumerate(relation_chances(network, tokens, head, tail)):
                 scores[(*head, *tail, relation)] = prior * chance
     threshold = sum(sorted(scores.values())[-21:-19]) / 2
-    found = network.find(tokens, torch.tensor([5, 1, 3]), threshold)
+    search = tokens, torch.tensor([5, 1, 3]), threshold
+    found = network.find(*search, network.find_entities(*search))
     keys = map(tuple, torch.column_stack([found.boxes, found.relations]).tolist())
     expected = {key: score for key, score in scores.items() if score > threshold}
     assert dict(zip(keys, found.scores.tolist(), strict=True)) == pytest.approx(expected, abs=1e-5)

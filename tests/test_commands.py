@@ -198,3 +198,25 @@ def test_fetch_verifies_what_it_downloads_or_copies(odrte, tmp_path, monkeypatch
         odrte("fetch", "toy", "dev", target, "--source", source)
         (example,) = training.read_examples(target, spacy.blank("en"))
         assert strings(example.reference) == FACTS[FOUNDED]
+
+
+def test_evaluate_gives_analyses_and_errors(odrte, saved_model, tmp_path):
+    facts = FACTS | {FOUNDED: {("Mira Holt", "runs", "Norvik")}}
+    data = write_lines(tmp_path / "data.jsonl", native_records(facts))
+    arguments = "evaluate", saved_model, data, "--analyses", "--errors"
+    report = json.loads(odrte(*arguments, "--json")[0])
+    assert (report["f1"], report["per_subtask"]["pair"]["f1"]) == pytest.approx((0.9, 1))
+    assert (report["per_pattern"]["Normal"]["f1"], report["per_triple_count"]["0"]["texts"]) == (
+        0.5,
+        5,
+    )
+    assert report["calibration"] == {"1.0": {"predicted": 10, "precision": 0.9}}
+    assert "missed ('Mira Holt', 'runs', 'Norvik')  [relation]" in odrte(*arguments)[0]
+
+
+def test_chinese_gets_its_own_tokenizer(odrte, tmp_path):
+    facts = {"林岚住在成都。": {("林岚", "住在", "成都")}, "今天下雨。": set()}
+    data = write_lines(tmp_path / "zh.jsonl", native_records(facts))
+    options = "--preset", "cnn", "--lang", "zh", "--epochs", 40
+    nlp = spacy.load(odrte("train", data, "--dev", data, "-o", tmp_path, *options)[0].strip())
+    assert {text: strings(nlp(text)) for text in facts} == facts

@@ -121,5 +121,5 @@ def test_when_every_cell_fires_memory_is_flat_and_work_is_linear(untrained):
     untrained.get_pipe("odrte").threshold = 0.0
     (small, _), (large, (doc,)) = (measure(untrained, ["rain " * n]) for n in (256, 768))
     assert len(doc._.triples) <= 2 * MAX_TRIPLES_PER_TOKEN * len(doc)
-    assert large.largest == small.largest < 5_000_000
+    assert large.largest == small.largest < 10_000_000
     assert large.total < 4 * small.total

@@ -128,7 +128,7 @@ def test_prediction_equals_the_dense_tables_decoded(monkeypatch):
         for part, start in zip(tokens.split(lengths), (0, 4, 5), strict=True):
             scores, _ = literal.tables(part, weights_of(network))
             expected |= shifted(literal.decode(scores > 0.5), start)
-        assert as_set(network.find(tokens, torch.tensor(lengths), 0.5)) == expected
+        assert as_set(network.find(tokens, torch.tensor(lengths), 0.5, None)) == expected
         total += len(expected)
     assert total > 20
 

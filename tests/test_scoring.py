@@ -91,4 +91,4 @@ def test_a_gold_entity_that_the_text_lacks_counts_against_recall(match):
     ("wrong", "right", "low", "high"), [(0.12, 0.42, 0.15, 0.4), (0.62, 0.99, 0.65, 0.9)]
 )
 def test_the_tuned_threshold_parts_right_from_wrong(wrong, right, low, high):
-    assert low <= best_threshold([Comparison(None, {"no": wrong, "yes": right}, {"yes"})]) <= high
+    assert low <= best_threshold([Comparison("", {"no": wrong, "yes": right}, {"yes"}, {})]) <= high

@@ -63,7 +63,7 @@ def test_the_project_trains_evaluates_and_packages_a_users_files(data, tmp_path)
     shutil.copy(ROOT / "project.yml", project)
     shutil.copy(data, project / "my data.spacy")
     variables = dict.fromkeys(("train", "dev", "test"), "my data.spacy")
-    variables |= {"dataset": "mine", "preset": "cnn", "options": "--epochs 150"}
+    variables |= {"dataset": "mine", "preset": "cnn", "epochs": 150}
     overrides = [f"--vars.{name}={value}" for name, value in variables.items()]
     assert "100.0" in python("-m", "spacy", "project", "run", "all", project, *overrides)
 

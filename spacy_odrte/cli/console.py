@@ -8,7 +8,7 @@ import transformers
 from rich import progress
 from rich.console import Console
 
-from ..workflows.reporting import logger
+from ..errors import logger
 
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 

@@ -1,4 +1,7 @@
 import json
+from collections import Counter
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,33 +16,66 @@ from ..workflows.pipelines import load_pipeline
 from .console import track
 from .options import GpuId, ModelArgument, Threshold
 
+SECTIONS = {
+    "per_relation": "Relation",
+    "per_pattern": "Overlap",
+    "per_triple_count": "Triples in the text",
+    "per_subtask": "Sub-task",
+    "calibration": "Score near",
+}
+SHARES = ("precision", "recall", "f1")
+COLUMNS = (*SHARES, "gold", "predicted", "texts")
+
 
 def evaluate(
     model: ModelArgument,
     data: Annotated[Path, typer.Argument(help="Annotated texts.")],
     match: Annotated[Match, typer.Option(help="What of a head and tail must agree.")] = "exact",
     typed: Annotated[bool, typer.Option("--typed", help="Require the entity types too.")] = False,
+    analyses: Annotated[
+        bool,
+        typer.Option("--analyses", help="Add scores by overlap, triple count, sub-task and score."),
+    ] = False,
+    errors: Annotated[
+        bool, typer.Option("--errors", help="List each missed and each wrong triple.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
 ) -> None:
     """Score a pipeline: micro precision, recall and F1, overall and for each relation."""
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)
+    examples = read_examples(data, nlp)
     report = evaluation.evaluate(
-        nlp, read_examples(data, nlp), match=match, typed=typed, track=track
+        nlp, examples, match=match, typed=typed, analyses=analyses, errors=errors, track=track
     )
     if as_json:
         print(json.dumps(report))
-    else:
-        console = Console(markup=False, highlight=False, emoji=False)
-        console.print(_table("Relation", report["per_relation"]))
-        console.print(_table(f"Match: {match}", {"All triples": report}))
+        return
+    _print_errors(report.get("errors", []))
+    console = Console(markup=False, highlight=False, emoji=False)
+    for key, heading in SECTIONS.items():
+        if report.get(key):
+            console.print(_table(heading, report[key]))
+    console.print(_table(f"Match: {match}", {"All triples": report}))
 
 
 def _table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:
-    numbers = (Column(name, justify="right") for name in ("Precision", "Recall", "F1", "Gold"))
-    table = Table(Column(heading, overflow="fold"), *numbers)
-    for name, scores in rows.items():
-        percentages = (f"{100 * scores[key]:.1f}" for key in ("precision", "recall", "f1"))
-        table.add_row(name, *percentages, str(scores["gold"]))
+    keys = [key for key in COLUMNS if key in next(iter(rows.values()))]
+    table = Table(
+        Column(heading, overflow="fold"), *(Column(k.title(), justify="right") for k in keys)
+    )
+    for name, row in rows.items():
+        table.add_row(name, *(f"{100 * row[k]:.1f}" if k in SHARES else str(row[k]) for k in keys))
     return table
+
+
+def _print_errors(errors: list[dict[str, Any]]) -> None:
+    for text, own in groupby(errors, key=itemgetter("text")):
+        print(repr(text))
+        for error in own:
+            score = "" if error["score"] is None else f" {error['score']:.2f}"
+            print(f"  {error['side']:6} {error['triple']}{score}  [{error['kind']}]")
+    kinds = Counter((error["side"], error["kind"]) for error in errors)
+    for (side, kind), number in kinds.most_common():
+        print(f"{number:6} {side}: {kind}")

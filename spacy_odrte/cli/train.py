@@ -19,9 +19,7 @@ def train(
     preset: Annotated[str, typer.Option(help=", ".join(presets.preset_names()))] = "fast",
     lang: Lang = "en",
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")] = None,
-    epochs: Annotated[
-        int | None, typer.Option(min=1, help="Default: suits the size of the data.")
-    ] = None,
+    epochs: Annotated[int, typer.Option(min=0, help="0 suits the size of the data.")] = 0,
     gpu_id: GpuId = -1,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
     overwrite: Annotated[

@@ -51,7 +51,12 @@ class Record:
                 Fact(Mention.of(t.head), t.relation, Mention.of(t.tail), t.score)
                 for t in doc._.triples
             ] + [Fact(Mention(h), relation, Mention(t)) for h, relation, t in unplaced_triples(doc)]
-        entities = [Mention.of(span) for span in doc.spans.get(ENTITIES_KEY, ())]
+        # A span group keeps the offsets of a span inside a token, but gives the whole token's text.
+        entities = [
+            Mention.of(span_at(doc, span.start_char, span.end_char, span.label_))
+            for span in doc.spans.get(ENTITIES_KEY, ())
+            if span.text.strip()
+        ]
         return cls(place, doc.text, facts, entities, fields)
 
     def tokenize(self, nlp: Language) -> Doc:

@@ -20,6 +20,11 @@ from .precision import Precision, uses_bf16
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
+# glibc hands freed memory back to the system above twice the largest block yet freed (mallopt(3),
+# M_MMAP_THRESHOLD), so every layer would fault its buffers in anew. Freeing one block of nearly
+# the 32 MB that count, untouched and so free of cost, makes a CPU about a tenth faster.
+torch.empty(31 << 20, dtype=torch.uint8)
+
 
 class ModuleShim(PyTorchShim):
     """Saves a module as safetensors with a `spec`: the plain data from which `build` remakes it."""

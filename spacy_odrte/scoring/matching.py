@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from spacy.tokens import Doc, Span
+from spacy.tokens import Span
 from spacy.training import Example
 
 from ..triples import has_triple_annotation, unplaced_triples
 
 Match = Literal["exact", "span", "last-word", "first-word"]
+Strings = tuple[str, str, str]
 
 _OF_STRING: dict[str, Callable[[str], Hashable]] = {
     "exact": lambda text: " ".join(text.split()),
@@ -25,30 +26,37 @@ class Key(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """One text's distinct triples; each prediction has its best score."""
+    """One text's distinct triples. Each prediction has its best score."""
 
-    example: Example
+    text: str
     predicted: dict[Key, float]
     gold: set[Key]
+    strings: dict[Key, Strings]
 
 
 def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> Iterator[Comparison]:
     """Texts that were never annotated are left out. `typed` requires the entity types too."""
-    for example in examples:
-        if has_triple_annotation(example.reference):
-            gold = set(_keys(example.reference, match, typed))
-            for head, relation, tail in unplaced_triples(example.reference):
-                gold.add(Key(_OF_STRING[match](head), relation, _OF_STRING[match](tail)))
-            yield Comparison(example, _keys(example.predicted, match, typed), gold)
+    of_string = _OF_STRING[match]
 
-
-def _keys(doc: Doc, match: Match, typed: bool) -> dict[Key, float]:
     def identify(span: Span) -> Hashable:
-        name = (span.start_char, span.end_char) if match == "span" else _OF_STRING[match](span.text)
+        name = (span.start_char, span.end_char) if match == "span" else of_string(span.text)
         return (name, span.label_) if typed else name
 
-    scores: dict[Key, float] = {}
-    for triple in doc._.triples:
-        key = Key(identify(triple.head), triple.relation, identify(triple.tail))
-        scores[key] = max(scores.get(key, 0.0), 1.0 if triple.score is None else triple.score)
-    return scores
+    for example in examples:
+        if not has_triple_annotation(example.reference):
+            continue
+        predicted: dict[Key, float] = {}
+        gold: dict[Key, float] = {}
+        strings = {}
+        for doc, scores in ((example.predicted, predicted), (example.reference, gold)):
+            for triple in doc._.triples:
+                key = Key(identify(triple.head), triple.relation, identify(triple.tail))
+                scores[key] = max(
+                    scores.get(key, 0.0), 1.0 if triple.score is None else triple.score
+                )
+                strings[key] = triple.head.text, triple.relation, triple.tail.text
+        unplaced = {
+            Key(of_string(head), relation, of_string(tail)): (head, relation, tail)
+            for head, relation, tail in unplaced_triples(example.reference)
+        }
+        yield Comparison(example.text, predicted, {*gold, *unplaced}, strings | unplaced)

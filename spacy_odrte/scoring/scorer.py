@@ -14,14 +14,14 @@ from .matching import Comparison, Match, compare
 def count(comparisons: Iterable[Comparison], threshold: float = -1.0) -> PRFScore:
     """The counts of predictions that score above `threshold`."""
     total = PRFScore()
-    for _, predicted, gold in comparisons:
+    for _, predicted, gold, _ in comparisons:
         total.score_set({key for key, score in predicted.items() if score > threshold}, gold)
     return total
 
 
 def count_by_relation(comparisons: Iterable[Comparison]) -> dict[str, PRFScore]:
     counts: defaultdict[str, PRFScore] = defaultdict(PRFScore)
-    for _, predicted, gold in comparisons:
+    for _, predicted, gold, _ in comparisons:
         for key in predicted.keys() | gold:
             counts[key.relation].score_set({key} & predicted.keys(), {key} & gold)
     return dict(sorted(counts.items()))

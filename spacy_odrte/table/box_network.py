@@ -12,6 +12,7 @@ from .network import (
     MAX_TRIPLES_PER_TOKEN,
     VERTEX_COLUMNS,
     VERTEX_ROWS,
+    Entities,
     Found,
     Gold,
     PairLayer,
@@ -98,17 +99,23 @@ class BoxNetwork(TableNetwork):
             total = total + _summed_loss(logits, targets)
         return total
 
-    def find(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Found:
+    def find_entities(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Entities:
         spans, logits = self.entity_table(tokens, lengths)
         chances = logits.sigmoid()
         likely = (chances > threshold).nonzero()[:, 0]
         window = torch.repeat_interleave(lengths)[spans[likely, 0]]
         likely = likely[best_within(chances[likely], window, lengths + SPARE_ENTITIES)]
-        pairs = likely[_entity_pairs(spans[likely], lengths)]
+        return Entities(spans[likely], chances[likely])
+
+    def find(
+        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
+    ) -> Found:
+        assert entities is not None
+        spans, chances = entities
+        pairs = _entity_pairs(spans, lengths)
+        heads, tails = pairs.T
         # An entity paired with itself has to be found only once.
-        priors = torch.where(
-            pairs[:, 0] == pairs[:, 1], chances[pairs[:, 0]], chances[pairs].prod(1)
-        )
+        priors = chances[heads] * torch.where(heads == tails, 1, chances[tails])
         possible = (priors > threshold).nonzero()[:, 0]
         parts = [Found(spans.new_zeros(0, 4), spans.new_zeros(0), chances.new_zeros(0))]
         if len(possible):

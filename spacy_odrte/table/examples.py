@@ -1,18 +1,21 @@
 """Gold annotation as words and tensors, for training."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy
 import torch
 from spacy.tokens import Span
 from spacy.training import Example
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..runtime.windows import Window, Words
 from ..triples import ENTITIES_KEY, unplaced_triples
+from .entities import Entity, inside
 from .network import NO_TYPE, Gold
+
+SENTENCE_COVERAGE = 0.99
 
 
 class GoldTriple(NamedTuple):
@@ -28,7 +31,7 @@ class Annotation:
 
     words: Words
     triples: list[GoldTriple]  # sorted
-    entities: list[tuple[int, int, str]]  # first word, last word and type, sorted
+    entities: list[Entity]  # sorted
     unaligned: list[tuple[str, str, str]]
 
     @classmethod
@@ -59,9 +62,6 @@ class Annotation:
         typed = sorted((*place, label) for place, label in entities.items())
         return cls(words, sorted(triples), typed, unaligned)
 
-    def triples_in(self, window: Window) -> Iterator[GoldTriple]:
-        return _inside(self.triples, window)
-
     def strings(self, triple: GoldTriple) -> tuple[str, str, str]:
         doc, (head, head_last, tail, tail_last) = (
             self.words.doc,
@@ -70,10 +70,53 @@ class Annotation:
         return doc[head : head_last + 1].text, triple.relation, doc[tail : tail_last + 1].text
 
 
-def _inside(items: Sequence, window: Window) -> Iterator:
-    """The items, which begin with their first and last word, that lie wholly in `window`."""
-    low, high = (bisect_left(items, (edge,)) for edge in (window.start, window.end))
-    return (item for item in items[low:high] if item[1] < window.end)
+def sentences_needed(annotations: list[Annotation]) -> int:
+    """The sentences a window must hold for nearly every triple to lie in one.
+
+    Windows overlap by half, so a triple that crosses n sentence ends needs 2n.
+    """
+    crossings = [
+        each.words.sentence_of(triple.last) - each.words.sentence_of(triple.first)
+        for each in annotations
+        for triple in each.triples
+    ]
+    return max(1, 2 * int(numpy.quantile(crossings or [0], SENTENCE_COVERAGE, method="higher")))
+
+
+def report_unlearnable(annotations: list[Annotation], cut: Callable[[Words], list[Window]]) -> None:
+    unaligned = [strings for each in annotations for strings in each.unaligned]
+    too_far = []
+    for each in annotations:
+        within = {triple for window in cut(each.words) for triple in inside(each.triples, window)}
+        too_far += [each.strings(triple) for triple in each.triples if triple not in within]
+    total = len(unaligned) + sum(len(each.triples) for each in annotations)
+    for triples, reason in (
+        (unaligned, "an entity is missing from the text, or begins or ends inside a token"),
+        (too_far, "head and tail share no window; see window_size and window_sentences"),
+    ):
+        if triples:
+            message = "%d of %d training triples cannot be learned, such as %s: %s."
+            logger.warning(message, len(triples), total, triples[0], reason)
+
+
+def _shifts(group: Sequence[Window]) -> Iterator[tuple[Window, int]]:
+    """Each window, and what to add to its word numbers to count through the group."""
+    offset = 0
+    for window in group:
+        yield window, offset - window.start
+        offset += len(window)
+
+
+def entity_tensor(
+    group: Sequence[Window], entities_of: Callable[[int], list[Entity]], type_ids: Mapping[str, int]
+) -> torch.Tensor:
+    """[entities, 3]: first token, last token and type, for the documents' sorted entities."""
+    rows = [
+        [first + shift, last + shift, type_ids.get(label, NO_TYPE)]
+        for window, shift in _shifts(group)
+        for first, last, label in inside(entities_of(window.doc_index), window)
+    ]
+    return torch.tensor(rows, dtype=torch.long).view(-1, 3)
 
 
 def gold_tensors(
@@ -82,19 +125,15 @@ def gold_tensors(
     relation_ids: Mapping[str, int],
     type_ids: Mapping[str, int],
 ) -> Gold:
-    triples, entities, offset = [], [], 0
-    for window in group:
-        annotation, shift = annotations[window.doc_index], offset - window.start
-        for triple in annotation.triples_in(window):
+    rows = []
+    for window, shift in _shifts(group):
+        for triple in inside(annotations[window.doc_index].triples, window):
             if triple.relation not in relation_ids:
                 raise UserError(
                     f"The relation {triple.relation!r} is not one of the component's labels. "
                     "Include it in the examples given to nlp.initialize, or add it with add_label."
                 )
-            triples.append([word + shift for word in triple.box] + [relation_ids[triple.relation]])
-        for first, last, label in _inside(annotation.entities, window):
-            entities.append([first + shift, last + shift, type_ids.get(label, NO_TYPE)])
-        offset += len(window)
-    triple_table = torch.tensor(triples, dtype=torch.long).view(-1, 5)
-    entity_table = torch.tensor(entities, dtype=torch.long).view(-1, 3)
-    return Gold(triple_table[:, :4], triple_table[:, 4], entity_table[:, :2], entity_table[:, 2])
+            rows.append([word + shift for word in triple.box] + [relation_ids[triple.relation]])
+    triples = torch.tensor(rows, dtype=torch.long).view(-1, 5)
+    entities = entity_tensor(group, lambda index: annotations[index].entities, type_ids)
+    return Gold(triples[:, :4], triples[:, 4], entities[:, :2], entities[:, 2])

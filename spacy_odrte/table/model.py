@@ -14,7 +14,9 @@ from ..runtime.precision import Precision
 from ..runtime.shim import ModuleShim
 from ..runtime.windows import Window
 from .box_network import BoxNetwork
-from .network import Gold, TableNetwork
+from .entities import Entity
+from .examples import entity_tensor
+from .network import Entities, Gold, TableNetwork
 from .vertex_network import VertexNetwork
 from .walks import Decoder
 
@@ -25,16 +27,18 @@ class Search(NamedTuple):
     docs: list[Doc]
     groups: Groups
     threshold: float
+    # For each document, the only entities that may be heads and tails.
+    given: list[list[Entity]] | None
+    wants_entities: bool
 
 
 class Hit(NamedTuple):
-    """A triple that a window found, by word number in its document."""
+    """A triple, or an entity, that a window found."""
 
     window: Window
-    box: list[int]
-    relation: int
-    head_type: int
-    tail_type: int
+    edges: list[int]  # the first and last word of the head and tail, or of the entity
+    types: list[int]
+    relation: int | None
     score: float
 
 
@@ -104,19 +108,34 @@ def initialize(model: Model, sample: list[Doc], *, relation_count: int, type_cou
 
 
 def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Callable]:
-    shim, hits = _shim(model), []
+    shim, hits = _shim(model), list[Hit]()
     encoded = encode_groups(model.get_ref("tok2vec"), search.docs, search.groups, is_train=False)
     for group, vectors, _ in encoded:
         tokens, lengths = _as_tensors(vectors, group, shim.device)
         with shim.running(is_train=False) as network:
-            boxes, relations, scores = network.find(tokens, lengths, search.threshold)
-            types = network.types(tokens, boxes.reshape(-1, 2)).view(-1, 2)
-        owners = torch.repeat_interleave(lengths)[boxes[:, 0]]
-        shifts = lengths.new_tensor([window.end for window in group]) - lengths.cumsum(0)
-        table = torch.column_stack([owners, boxes + shifts[owners, None], relations, types])
-        for row, score in zip(table.tolist(), scores.tolist(), strict=True):
-            hits.append(Hit(group[row[0]], row[1:5], row[5], row[6], row[7], score))
+            if search.given is None:
+                entities = network.find_entities(tokens, lengths, search.threshold)
+            else:
+                spans = entity_tensor(group, search.given.__getitem__, {})[:, :2].to(shim.device)
+                entities = Entities(spans, tokens.new_ones(len(spans)))
+            boxes, relations, scores = network.find(tokens, lengths, search.threshold, entities)
+            results = [(boxes, relations.tolist(), scores)]
+            if search.wants_entities and entities is not None:
+                results.append((entities.spans, [None] * len(entities.spans), entities.chances))
+            for edges, labels, chances in results:
+                types = network.types(tokens, edges.reshape(-1, 2)).view_as(edges[:, ::2])
+                windows, words = _in_documents(edges, group, lengths)
+                hits += map(Hit, windows, words, types.tolist(), labels, chances.tolist())
     return hits, _no_backprop
+
+
+def _in_documents(
+    edges: torch.Tensor, group: Sequence[Window], lengths: torch.Tensor
+) -> tuple[list[Window], list[list[int]]]:
+    """For rows of token indices in a group: their windows, and their word numbers."""
+    owners = torch.repeat_interleave(lengths)[edges[:, 0]]
+    shifts = lengths.new_tensor([window.end for window in group]) - lengths.cumsum(0)
+    return [group[owner] for owner in owners.tolist()], (edges + shifts[owners, None]).tolist()
 
 
 def _no_backprop(_: Any) -> None:

@@ -29,6 +29,11 @@ class Gold(NamedTuple):
     types: Tensor  # [entities]
 
 
+class Entities(NamedTuple):
+    spans: Tensor  # [entities, 2]: first and last token, sorted
+    chances: Tensor  # [entities]
+
+
 class Found(NamedTuple):
     boxes: Tensor  # [triples, 4]
     relations: Tensor  # [triples]
@@ -92,7 +97,14 @@ class TableNetwork(nn.Module):
         """Summed over windows. `tokens` is [tokens, input_width] and `lengths` is [windows]."""
         raise NotImplementedError
 
-    def find(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Found:
+    def find_entities(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Entities | None:
+        """None if the network finds entities only as parts of triples."""
+        return None
+
+    def find(
+        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
+    ) -> Found:
+        """Heads and tails come from `entities`: those of `find_entities`, or the user's."""
         raise NotImplementedError
 
     def types(self, tokens: Tensor, entities: Tensor) -> Tensor:

@@ -1,11 +1,8 @@
 """The `odrte` pipeline component."""
 
-import logging
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any
 
-import numpy
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
@@ -13,17 +10,15 @@ from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..runtime.windows import Window, Words, cut_windows, group_windows
-from ..triples import Row, has_triple_annotation, store_rows
+from ..triples import has_triple_annotation, span_at, store_rows
 from . import model as tables
-from .examples import Annotation, gold_tensors
-
-logger = logging.getLogger("spacy_odrte")
+from .entities import read_entities, write_entities
+from .examples import Annotation, gold_tensors, report_unlearnable, sentences_needed
+from .predictions import Prediction, collect
 
 FORMAT_VERSION = 1
-# Windows hold as many sentences as this share of the training triples needs.
-SENTENCE_COVERAGE = 0.99
 LOST_TRIPLES = (
     "None of the training examples is annotated with triples. Set example.reference._.triples, "
     "to [] for a text without any. Triples are lost by a DocBin without store_user_data=True, by "
@@ -45,6 +40,8 @@ class TripleExtractor(TrainablePipe):
         name: str = "odrte",
         *,
         threshold: float,
+        restrict_to: str | None,
+        entities_to: str | None,
         window_size: int,
         window_sentences: int | None,
         work_budget: int,
@@ -58,6 +55,8 @@ class TripleExtractor(TrainablePipe):
         self.model = model
         self.name = name
         self.threshold = threshold
+        self.restrict_to = restrict_to
+        self.entities_to = entities_to
         self.window_size = window_size
         self.window_sentences = window_sentences
         self.work_budget = work_budget
@@ -122,69 +121,38 @@ class TripleExtractor(TrainablePipe):
             )
         types = {label for each in annotations for _, _, label in each.entities if label}
         self.cfg["entity_labels"] = sorted(types)
-        reaches = [
-            each.words.sentence_of(triple.last) - each.words.sentence_of(triple.first) + 1
-            for each in annotations
-            for triple in each.triples
-        ]
-        self.cfg["sentences"] = int(
-            numpy.quantile(reaches or [1], SENTENCE_COVERAGE, method="higher")
-        )
-        if annotations:
-            self._report_unlearnable(annotations, len(examples))
+        self.cfg["sentences"] = sentences_needed(annotations)
+        if annotations and (skipped := len(examples) - len(annotations)):
+            message = "%d of %d texts are not annotated, and are skipped."
+            logger.warning(message, skipped, len(examples))
+        report_unlearnable(annotations, self._cut)
         sample = [Doc(self.vocab, words=["A", "sample", "."])]
         tables.initialize(
             self.model, sample, relation_count=len(self.labels), type_count=len(types)
         )
 
-    def _report_unlearnable(self, annotations: list[Annotation], example_count: int) -> None:
-        if skipped := example_count - len(annotations):
-            logger.warning(
-                "%d of %d texts are not annotated, and are skipped.", skipped, example_count
-            )
-        unaligned = [strings for each in annotations for strings in each.unaligned]
-        too_far = []
-        for each in annotations:
-            within = chain.from_iterable(map(each.triples_in, self._cut(each.words, 0)))
-            too_far += [each.strings(triple) for triple in sorted({*each.triples} - {*within})]
-        total = len(unaligned) + sum(len(each.triples) for each in annotations)
-        for triples, reason in (
-            (unaligned, "an entity is missing from the text, or begins or ends inside a token"),
-            (too_far, "head and tail share no window; see window_size and window_sentences"),
-        ):
-            if triples:
-                message = "%d of %d training triples cannot be learned, such as %s: %s."
-                logger.warning(message, len(triples), total, triples[0], reason)
-
-    def _cut(self, words: Words, doc_index: int) -> list[Window]:
+    def _cut(self, words: Words, doc_index: int = 0) -> list[Window]:
         sentences = self.window_sentences or self.cfg["sentences"]
         return cut_windows(words, doc_index, size=self.window_size, sentences=sentences)
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[Row]]:
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         if self.cfg["format"] > FORMAT_VERSION:
             raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
         tables.network_of(self.model)  # fails clearly if there are no weights
         docs = list(docs)
-        windows = (w for index, doc in enumerate(docs) for w in self._cut(Words(doc), index))
-        search = tables.Search(docs, group_windows(windows, self.work_budget), self.threshold)
-        relations, types = self.labels, (*self.entity_labels, "")
-        found: list[dict[tuple, Row]] = [{} for _ in docs]
-        for window, box, relation, head_type, tail_type, score in self.model.predict(search):
-            if window.sees_best(min(box), max(box)):
-                starts, ends = window.words.start_chars, window.words.end_chars
-                key = (
-                    starts[box[0]],
-                    starts[box[2]],
-                    ends[box[1]],
-                    ends[box[3]],
-                    relations[relation],
-                )
-                found[window.doc_index][key] = Row(*key, types[head_type], types[tail_type], score)
-        return [list(rows.values()) for rows in found]
+        words = [Words(doc) for doc in docs]
+        windows = (w for index, each in enumerate(words) for w in self._cut(each, index))
+        source = self.restrict_to
+        given = None if source is None else [read_entities(each, source) for each in words]
+        groups = group_windows(windows, self.work_budget)
+        search = tables.Search(docs, groups, self.threshold, given, self.entities_to is not None)
+        return collect(self.model.predict(search), search, self.labels, self.entity_labels)
 
-    def set_annotations(self, docs: Iterable[Doc], scores: list[list[Row]]) -> None:
-        for doc, rows in zip(docs, scores, strict=True):
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        for doc, (rows, entities) in zip(docs, scores, strict=True):
             store_rows(doc, rows)
+            if self.entities_to is not None:
+                write_entities(doc, [span_at(doc, *each) for each in entities], self.entities_to)
 
     def update(
         self,

@@ -11,6 +11,7 @@ from .network import (
     MAX_TRIPLES_PER_TOKEN,
     VERTEX_COLUMNS,
     VERTEX_ROWS,
+    Entities,
     Found,
     Gold,
     PairLayer,
@@ -87,7 +88,9 @@ class VertexNetwork(TableNetwork):
             )
         return total
 
-    def find(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Found:
+    def find(
+        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
+    ) -> Found:
         if self._folded is None:
             self._folded = self.fold(slice(None)).flatten(0, 1).detach().float()
         projected = self.pair.project(tokens)
@@ -105,6 +108,11 @@ class VertexNetwork(TableNetwork):
             parts.append(Found(boxes, labels[cell, rank], scores[cell, rank]))
         vertices = Found.join(parts).best(lengths, 4 * MAX_TRIPLES_PER_TOKEN)
         found = walks.decode(vertices, len(tokens), self.decoder)
+        if entities is not None:
+            ends, size = found.boxes.view(-1, 2, 2), len(tokens)
+            allowed = entities.spans[:, 0] * size + entities.spans[:, 1]
+            kept = torch.isin(ends[..., 0] * size + ends[..., 1], allowed).all(1)
+            found = Found(*(column[kept] for column in found))
         return found.best(lengths, MAX_TRIPLES_PER_TOKEN)
 
 

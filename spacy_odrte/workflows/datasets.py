@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import spacy
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..formats.reading import read_annotated
 from ..formats.writing import write_records
-from .reporting import logger
 
 HOST = "https://raw.githubusercontent.com"
 PRGC = "hy-struggle/PRGC/8bbaf340472d232f09a0b8004457b712e1ff1a66/data"

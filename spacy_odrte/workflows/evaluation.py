@@ -6,9 +6,11 @@ from spacy.language import Language
 from spacy.scorer import PRFScore
 from spacy.training import Example
 
-from ..scoring.matching import Match, compare
+from ..errors import logger
+from ..scoring import analysis
+from ..scoring.matching import Comparison, Match, compare
 from ..scoring.scorer import count, count_by_relation
-from .reporting import Tracker, logger, untracked
+from .reporting import Tracker, untracked
 
 
 def predict_examples(
@@ -25,18 +27,40 @@ def evaluate(
     *,
     match: Match = "exact",
     typed: bool = False,
+    analyses: bool = False,
+    errors: bool = False,
     track: Tracker = untracked,
 ) -> dict[str, Any]:
     comparisons = list(compare(predict_examples(nlp, examples, track), match, typed))
     if skipped := len(examples) - len(comparisons):
         logger.warning("%d of %d texts are not annotated, and are skipped.", skipped, len(examples))
-    return {
-        **_scores(count(comparisons)),
+    report = {
+        **_scores_of(comparisons),
         "match": match,
         "typed": typed,
-        "texts": len(comparisons),
         "per_relation": {name: _scores(c) for name, c in count_by_relation(comparisons).items()},
     }
+    if analyses:
+        report |= _analyses(comparisons)
+    if errors:
+        report["errors"] = [mistake._asdict() for mistake in analysis.mistakes(comparisons)]
+    return report
+
+
+def _analyses(comparisons: list[Comparison]) -> dict[str, Any]:
+    return {
+        "per_pattern": {k: _scores_of(v) for k, v in analysis.by_pattern(comparisons).items()},
+        "per_triple_count": {k: _scores_of(v) for k, v in analysis.by_size(comparisons).items()},
+        "per_subtask": {k: _scores(v) for k, v in analysis.by_subtask(comparisons).items()},
+        "calibration": {
+            str(score): {"predicted": len(outcomes), "precision": sum(outcomes) / len(outcomes)}
+            for score, outcomes in analysis.calibration(comparisons).items()
+        },
+    }
+
+
+def _scores_of(comparisons: list[Comparison]) -> dict[str, Any]:
+    return _scores(count(comparisons)) | {"texts": len(comparisons)}
 
 
 def _scores(counts: PRFScore) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..formats.files import STDIN
 from ..formats.reading import TEXT_SUFFIXES, files_under, read_texts
 from ..formats.records import Record
-from .reporting import logger
 
 SCORE_DIGITS = 4
 

@@ -48,9 +48,11 @@ def load_preset(
             overrides[f"{ENCODER}.name"] = preset["multilingual_encoder"]
             overrides[f"{ENCODER}.layers"] = preset.get("multilingual_layers")
         try:
-            return load_config(path, overrides=overrides | (settings or {}))
+            config = load_config(path, overrides=overrides | (settings or {}))
         except ConfigValidationError as error:
             raise UserError(str(error).strip()) from error
+    del config["nlp"]["tokenizer"]  # so that the language's own is filled in
+    return config
 
 
 def default_epochs(config: Config, token_count: int) -> int:

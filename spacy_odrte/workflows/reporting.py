@@ -1,10 +1,7 @@
 """How a long job tells its caller how far it is."""
 
-import logging
 from collections.abc import Callable, Iterable
 from typing import Any
-
-logger = logging.getLogger("spacy_odrte")
 
 # Wraps the items of a job, given its name and their number if known; commands draw a bar.
 Tracker = Callable[[Iterable[Any], str, int | None], Iterable[Any]]

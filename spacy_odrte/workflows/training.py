@@ -14,7 +14,7 @@ from spacy.training import Example
 from spacy.util import registry
 from thinc.api import Config, fix_random_seed
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..formats import native
 from ..formats.corpus import read_examples
 from ..formats.records import Record
@@ -25,7 +25,7 @@ from ..table.model import network_of
 from . import presets
 from .evaluation import predict_examples
 from .pipelines import create_pipeline, extractor_of, select_device
-from .reporting import Tracker, logger, untracked
+from .reporting import Tracker, untracked
 from .run_folder import RunFolder
 
 EVALUATIONS = 8
@@ -42,13 +42,13 @@ def train(
     output: Path,
     *,
     dev_path: Path | None = None,
-    epochs: int | None = None,
+    epochs: int = 0,
     gpu_id: int = -1,
     resume: bool = False,
     overwrite: bool = False,
     track: Tracker = untracked,
 ) -> Path:
-    """Returns the folder of the model that scored best on dev."""
+    """Returns the folder of the model that scored best on dev. 0 `epochs` suits the data."""
     select_device(gpu_id)
     nlp = create_pipeline(config)
     settings = nlp.config.interpolate()["training"]
@@ -112,7 +112,7 @@ def _hold_out(
 
 
 def _plan_batches(
-    nlp: Language, examples: list[Example], epochs: int | None, seed: int
+    nlp: Language, examples: list[Example], epochs: int, seed: int
 ) -> list[list[Example]]:
     annotated = [eg for eg in examples if eg.reference._.has_triple_annotation]
     epochs = epochs or presets.default_epochs(nlp.config, max(1, sum(map(len, annotated))))
