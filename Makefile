@@ -13,7 +13,7 @@ $(VENV)/.installed: setup.cfg constraints.txt
 
 demo: install
 	$(BIN)/odrte train assets/sample/train.jsonl --dev assets/sample/dev.jsonl \
-		--output training/demo --resume --overwrite
+		--epochs 12 --output training/demo --resume --overwrite
 	$(BIN)/python examples/demo.py training/demo/model-best
 
 test: install

@@ -8,7 +8,7 @@ vars:
   dataset: "sample"
   # A local folder with a public data set's files, used instead of downloading them.
   source: ""
-  # Your own files go here.
+  # Your own files go here. With dev "", a tenth of train is held out.
   train: "assets/${vars.dataset}/train.jsonl"
   dev: "assets/${vars.dataset}/dev.jsonl"
   test: "assets/${vars.dataset}/test.jsonl"
@@ -55,4 +55,4 @@ commands:
     script:
       - >-
         python -m spacy package '${vars.output}/model-best' packages
-        --name ${vars.package_name} --version ${vars.version} --build wheel
+        --name ${vars.package_name} --version ${vars.version} --build wheel --force

@@ -29,9 +29,10 @@ DEFAULT_MODEL = {
         "threshold": 0.5,
         "restrict_to": None,
         "entities_to": None,
-        "window_size": 128,
+        "window_size": None,
         "window_sentences": None,
         "work_budget": 1024,
+        "run_on_share": 0.25,
         "scorer": {"@scorers": "spacy-odrte.Scorer.v1"},
     },
     default_score_weights={
@@ -48,9 +49,10 @@ def make_odrte(
     threshold: float,
     restrict_to: str | None,
     entities_to: str | None,
-    window_size: int,
+    window_size: int | None,
     window_sentences: int | None,
     work_budget: int,
+    run_on_share: float,
     scorer: Callable | None,
 ) -> TrainablePipe:
     from .runtime.truncation import prevent_truncation
@@ -67,5 +69,6 @@ def make_odrte(
         window_size=window_size,
         window_sentences=window_sentences,
         work_budget=work_budget,
+        run_on_share=run_on_share,
         scorer=scorer,
     )

@@ -1,6 +1,5 @@
 """The `odrte` command."""
 
-import builtins
 import json
 import subprocess
 import sys
@@ -115,19 +114,6 @@ def test_the_threshold_chosen_on_dev_is_saved(odrte, data, tmp_path, monkeypatch
     assert report["f1"] == pytest.approx(nlp.meta["performance"]["triples_f"])
 
 
-def test_training_never_opens_the_test_file(odrte, data, tmp_path, monkeypatch):
-    dev, test = (write_lines(tmp_path / f"{n}.jsonl", native_records()) for n in ("dev", "test"))
-    opened, real_open = set(), open
-
-    def recording_open(file, *args, **kwargs):
-        opened.add(str(file))
-        return real_open(file, *args, **kwargs)
-
-    monkeypatch.setattr(builtins, "open", recording_open)
-    odrte("train", data, "--dev", dev, "-o", tmp_path / "run", "--preset", "cnn", "--epochs", 1)
-    assert {str(data), str(dev), str(test)} & opened == {str(data), str(dev)}
-
-
 def test_extract_passes_other_keys_through_and_its_output_trains(odrte, saved_model, tmp_path):
     source = write_lines(tmp_path / "in.jsonl", [{"id": "a1", "text": FOUNDED, "meta": [1, None]}])
     (record,) = map(json.loads, odrte("extract", saved_model, source)[0].splitlines())
@@ -162,13 +148,19 @@ def test_extract_reads_standard_input(given, saved_model):
 
 def test_mistakes_give_one_message(odrte, saved_model, data, tmp_path):
     train = "train", data, "-o", tmp_path / "run"
-    long = write_lines(tmp_path / "long.jsonl", [{"text": "a" * 1_000_001}])
+    unrelated = write_lines(tmp_path / "dev.jsonl", native_records({"a b": {("a", "r", "b")}}))
+    long = write_lines(tmp_path / "long.jsonl", [{"text": "a" * 20_000_001}])
     for arguments, message in [
         (("extract", saved_model, tmp_path / "absent.txt"), "no such file"),
         (("extract", tmp_path / "absent", data), "cannot load a pipeline"),
         (("extract", saved_model, data, "-o", data), "would replace an input"),
         (("extract", saved_model, data, "-o", tmp_path / "a.xyz"), "cannot write .xyz"),
-        (("extract", saved_model, long), "line 1: the text has 1,000,001 characters"),
+        (("extract", saved_model, long), "line 1: the text has 20,000,001 characters"),
+        (("convert", data, data), "would replace an input"),
+        (("evaluate", saved_model, data, "--typed"), "no entity types"),
+        ((*train, "--dev", unrelated), "none of the relations"),
+        ((*train, "--set", "training.max_steps=5"), "does not read"),
+        ((*train, "--set", "system.seed=abc"), "seed"),
         ((*train, "--preset", "quick"), "accurate, cnn, fast, paper"),
         ((*train, "--lang", "nolang"), "nolang"),
         ((*train, "--preset", "cnn", "--encoder", "x"), "has no encoder"),
@@ -220,3 +212,11 @@ def test_chinese_gets_its_own_tokenizer(odrte, tmp_path):
     options = "--preset", "cnn", "--lang", "zh", "--epochs", 40
     nlp = spacy.load(odrte("train", data, "--dev", data, "-o", tmp_path, *options)[0].strip())
     assert {text: strings(nlp(text)) for text in facts} == facts
+
+
+def test_extract_does_not_read_its_own_output(saved_model, tmp_path):
+    write_lines(tmp_path / "a.jsonl", [{"text": FOUNDED}] * 1100)
+    with (tmp_path / "out.jsonl").open("w") as out:
+        command = [sys.executable, "-m", "spacy_odrte", "extract", saved_model, tmp_path]
+        subprocess.run(command, stdout=out, timeout=100, check=True)
+    assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 1100

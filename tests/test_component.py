@@ -50,8 +50,8 @@ def test_odd_characters_give_finite_scores_and_true_offsets(any_nlp, monkeypatch
 
 @pytest.mark.parametrize("kind", ["cnn", "encoder", "inline", "vertices"])
 def test_a_line_break_inside_a_name_changes_nothing(kind, trained):
-    doc = trained(kind)("  Mira\n\nHolt  founded Norvik.\n")
-    assert strings(doc) == {("Mira\n\nHolt", "founded", "Norvik")}
+    doc = trained(kind)("  Mira\nHolt  founded Norvik.\n")
+    assert strings(doc) == {("Mira\nHolt", "founded", "Norvik")}
     assert [t.score for t in doc._.triples] == scores(trained(kind)(FOUNDED))
 
 
@@ -74,6 +74,7 @@ def test_bf16_trains_and_finds_the_same_confident_triples(kind, trained, tmp_pat
     trained(kind).to_disk(tmp_path)
     keys = ("components.odrte.model.precision", "components.odrte.model.tok2vec.precision")
     nlp = spacy.load(tmp_path, config=dict.fromkeys(keys, "bf16"))
+    nlp.get_pipe("odrte").run_on_share = 0
     assert {doc.text: strings(doc) for doc in nlp.pipe(FACTS)} == FACTS
     assert 0 < nlp.update([toys.example(nlp, *item) for item in FACTS.items()])["odrte"] < 1
 

@@ -26,7 +26,7 @@ def test_heads_and_tails_can_be_restricted_to_given_entities(kind, source, train
     doc, bare = nlp.make_doc(f"Nobody came.\n{TWO_FOUNDERS}"), nlp.make_doc(FOUNDED)
     spans = [Span(doc, 6, 7, "PERSON"), Span(doc, 10, 11, "FIRM")]
     if source == "ents":
-        doc.ents = spans
+        doc.ents, bare.ents = spans, []
     else:
         doc.spans[source], bare.spans[source] = spans * 2, []
     bare, doc = nlp.pipe([bare, doc])
@@ -35,9 +35,10 @@ def test_heads_and_tails_can_be_restricted_to_given_entities(kind, source, train
     assert {(t.head.label_, t.tail.label_) for t in doc._.triples} == {("PERSON", "FIRM")}
 
 
-def test_a_missing_span_group_is_an_error(saved_model):
-    with pytest.raises(UserError, match="no such span group"):
-        spacy.load(saved_model, config={"components.odrte.restrict_to": "mine"})(FOUNDED)
+@pytest.mark.parametrize("source", ["ents", "mine"])
+def test_entities_that_were_never_set_are_an_error(source, saved_model):
+    with pytest.raises(UserError, match="nothing has set"):
+        spacy.load(saved_model, config={"components.odrte.restrict_to": source})(FOUNDED)
 
 
 @pytest.mark.parametrize("kind", ["cnn", "vertices"])

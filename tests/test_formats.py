@@ -14,7 +14,7 @@ from spacy_odrte.formats import native
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.formats.reading import read_annotated, read_texts
-from spacy_odrte.formats.writing import write_records
+from spacy_odrte.workflows.conversion import convert
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
 
@@ -40,6 +40,11 @@ def nfd(text):
         ("BUSINESS in the [US]", "US"),
         ("B[US]INESS is good", "US"),
         ("Tell us about the [US]", "US"),
+        ("Lund was rainy. It is absent from [Lund].", "Lund"),
+        ("1.5 million, or [5] each", "5"),
+        ("C++ and [C]", "C"),
+        ("Jean-Paul met [Paul]", "Paul"),
+        ("[Jon O’Neil] left", "Jon O'Neil"),
         ("Mira likes [Cancún].", "Cancun"),
         ("Mira likes [Cancun].", "Cancún"),
         ("Cancun or [Cancún]", nfd("Cancún")),
@@ -55,6 +60,11 @@ def test_where_a_string_entity_is_placed(marked, string):
     head = parse_annotated(record(string, "absent", text), "").facts[0].head
     assert (head.start, head.end) == (marked.index("["), marked.index("]") - 1)
     assert head.text == text[head.start : head.end]
+
+
+@pytest.mark.parametrize(("text", "string"), [("They told us so", "US"), ("because", "Us")])
+def test_letter_case_is_not_ignored_for_acronyms_or_inside_words(text, string):
+    assert parse_annotated(record(string, text=text), "").facts[0].head.start is None
 
 
 def test_a_string_prefers_a_mention_of_its_own():
@@ -78,8 +88,9 @@ SPERT = {
 }
 
 
-def test_spert_token_indices_are_resolved():
-    (fact,) = parse_annotated(SPERT, "").facts
+@pytest.mark.parametrize("more", [{}, {"text": FOUNDED}])
+def test_spert_token_indices_are_resolved(more):
+    (fact,) = parse_annotated(SPERT | more, "").facts
     assert fact[:3] == (("Mira Holt", 0, 9, "PER"), "founded", ("Norvik", 18, 24, "ORG"))
 
 
@@ -94,6 +105,8 @@ def test_spert_token_indices_are_resolved():
         (record({"text": "Mira Holt", "start": 0, "end": 2}), "triples[0].head"),
         (record("Zoë", {"text": "Jon", "start": 7, "end": 10}, "Zoë 🎉 Jon."), "triples[0].tail"),
         (record({"start": "a", "end": 4}), "triples[0].head.start"),
+        (record({"text": "Mira", "start_char": 0, "end_char": 4}), "triples[0].head"),
+        (SPERT | {"text": FOUNDED, "triples": []}, "entities[0]"),
         (record(""), "triples[0].head"),
         (record(None), "triples[0].head"),
         ({"text": FOUNDED, "triples": [{"head": "Mira", "tail": "Norvik"}]}, "triples[0].relation"),
@@ -180,8 +193,26 @@ def test_converting_loses_nothing(suffix, tmp_path):
         {"text": "line\u2028breaks\r\n", "triples": []},
     ]
     source, target = write_lines(tmp_path / "in.jsonl", originals), tmp_path / f"out{suffix}"
-    write_records((r for r, _ in read_annotated(source, english.vocab)), target, english)
-    assert [native.to_json(r) for r, _ in read_annotated(target, english.vocab)] == originals
+    convert(source, target, english)
+    assert [native.to_json(r) for r in read_annotated(target, english.vocab)] == originals
+
+
+def test_a_docbin_converts_with_its_other_annotation(tmp_path):
+    doc = english(FOUNDED)
+    doc.cats, doc._.triples = {"news": 1.0}, []
+    DocBin(docs=[doc], store_user_data=True).to_disk(tmp_path / "a.spacy")
+    convert(tmp_path / "a.spacy", tmp_path / "b.spacy", english)
+    assert read_examples(tmp_path / "b.spacy", english)[0].reference.cats == doc.cats
+
+
+def test_keys_that_cannot_be_kept_are_reported(caplog):
+    parse_annotated(record({"text": "Mira", "wikidata": "Q1"}), "")
+    assert "'wikidata'" in caplog.text
+
+
+def test_spert_offsets_do_not_pass_through_as_characters(tmp_path):
+    (text,) = read_texts(write_lines(tmp_path / "a.jsonl", [SPERT | {"orig_id": 3}]))
+    assert (text.text, text.fields) == ("Mira Holt founded Norvik", {"orig_id": 3})
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -189,7 +220,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     target = tmp_path / "out.jsonl"
     target.write_text("old")
     with pytest.raises(UserError):
-        write_records((r for r, _ in read_annotated(source, english.vocab)), target, english)
+        convert(source, target, english)
     assert target.read_text() == "old"
     assert sorted(tmp_path.iterdir()) == [source, target]
 

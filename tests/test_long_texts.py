@@ -1,16 +1,20 @@
 """Windows, the work budget, and bounds when every cell fires."""
 
 import random
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement
 
 import pytest
 import spacy
 from hypothesis import given
 from hypothesis import strategies as st
+from spacy.tokens import Doc
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from spacy_odrte.runtime.windows import Words, cut_windows, group_windows
+from spacy_odrte.runtime.windows import cut_windows, group_windows
+from spacy_odrte.runtime.words import Words
+from spacy_odrte.table.examples import Annotation
 from spacy_odrte.table.network import MAX_TRIPLES_PER_TOKEN
+from spacy_odrte.table.run_ons import run_together
 
 from . import toys
 from .toys import FACTS, FOUNDED, offsets
@@ -30,7 +34,9 @@ def test_each_short_stretch_belongs_to_exactly_one_window(text, size, sentences)
         cost = words.cost_before[last + 1] - words.cost_before[first]
         crossed = words.sentence_of(last) - words.sentence_of(first)
         if cost <= size // 2 and crossed <= sentences // 2:
-            owners = [w for w in windows if w.holds(first, last) and w.sees_best(first, last)]
+            owners = [
+                w for w in windows if w.start <= first and last < w.end and w.sees_best(first, last)
+            ]
             assert len(owners) == 1
 
 
@@ -40,6 +46,37 @@ def test_groups_hold_each_window_once_within_the_budget(text, budget):
     groups = list(group_windows(windows, budget))
     assert sorted(w.start for group in groups for w in group) == [w.start for w in windows]
     assert all(len(group) == 1 or sum(w.cost for w in group) <= budget for group in groups)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "One came. |Two left! |Why? |Three stayed",
+        "By Jon Berg\n\n|Mira came",
+        "Founders\n|- Mira\n|2) Jon\n|* Ada",
+        "A line that is\nWrapped. |Sgt. Holt and Capt. Berg saw Ft. Worth. |all left. |so did we",
+        "Yahoo! bought it",
+        "林岚来了。|他走了。",
+    ],
+)
+def test_where_sentences_begin(marked):
+    words = Words(spacy.blank("en" if marked.isascii() else "zh")(marked.replace("|", "")))
+    starts = [words.start_chars[edge] for edge in words.sentence_edges[:-1]]
+    assert starts == list(accumulate(map(len, marked.split("|")[:-1]), initial=0))
+
+
+def test_a_documents_own_sentence_starts_are_used():
+    doc = Doc(english.vocab, words=["A", "b", ".", "C"], sent_starts=[True, True, False, False])
+    assert Words(doc).sentence_edges == [0, 1, 4]
+
+
+@given(st.permutations(list(FACTS)), st.integers(4, 40), st.random_module())
+def test_running_texts_together_keeps_each_fact_on_its_words(order, size, _):
+    apart = [Annotation.of(toys.example(english, text, FACTS[text])) for text in order]
+    joined = run_together(apart, size)
+    facts = [each.strings(triple) for each in joined for triple in each.triples]
+    assert sorted(facts) == sorted(fact for text in order for fact in FACTS[text])
+    assert size < 20 or len(joined) < len(apart)
 
 
 @pytest.mark.parametrize("kind", ["cnn", "encoder", "inline", "vertices"])
@@ -62,6 +99,11 @@ def test_a_fact_slid_across_every_window_edge_is_found_once(run_on_nlp):
     texts = ["and " * i + "Mira Holt founded Norvik" + " and" * (70 - i) for i in range(71)]
     for i, doc in enumerate(run_on_nlp.pipe(texts)):
         assert offsets(doc) == [(4 * i, 4 * i + 9, "founded", 4 * i + 18, 4 * i + 24)]
+
+
+def test_a_fact_at_the_end_of_5000_words_with_no_stop_is_found_once(run_on_nlp):
+    doc = run_on_nlp("and " * 5000 + "Mira Holt founded Norvik")
+    assert offsets(doc) == [(20000, 20009, "founded", 20018, 20024)]
 
 
 def dense_text(count):

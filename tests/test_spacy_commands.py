@@ -76,6 +76,18 @@ def test_the_project_trains_evaluates_and_packages_a_users_files(data, tmp_path)
     assert python("-c", code, env=environment, cwd=tmp_path) == "Mira Holt\n"
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_training_never_opens_the_test_file(data, tmp_path):
+    shutil.copy(ROOT / "project.yml", tmp_path)
+    folder = tmp_path / "assets" / "sample"
+    folder.mkdir(parents=True)
+    shutil.copy(data.with_suffix(".jsonl"), folder / "train.jsonl")
+    os.mkfifo(folder / "test.jsonl")  # opening it, by any means, would block
+    overrides = "--vars.dev=", "--vars.preset=cnn", "--vars.epochs=1"
+    python("-m", "spacy", "project", "run", "train", tmp_path, *overrides, timeout=200)
+    assert spacy.load(tmp_path / "training/sample/cnn/model-best").pipe_names == ["odrte"]
+
+
 def test_a_frozen_sourced_ner_keeps_its_entities(data, tmp_path):
     source = spacy.blank("en")
     source.add_pipe("ner")

@@ -120,8 +120,9 @@ def test_the_head_has_its_own_learning_rate(tiny_encoder):
     assert moves == pytest.approx([0.02, 0.001], rel=0.01)
 
 
-def test_windows_grow_to_hold_facts_that_cross_sentences():
-    text = "Mira left. It rained. She founded Norvik."
+@pytest.mark.parametrize("between", ["left. It rained. She", "and " * 150])
+def test_windows_grow_to_hold_the_training_facts(between):
+    text = f"Mira {between} founded Norvik."
     facts = {text: {("Mira", "founded", "Norvik")}}
     assert strings(toys.overfit(toys.build("cnn"), facts)(text)) == facts[text]
 

@@ -3,9 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..formats.reading import read_annotated
-from ..formats.writing import write_records
-from ..workflows import datasets
+from ..workflows import conversion, datasets
 from ..workflows.pipelines import create_pipeline
 from .options import Lang
 
@@ -17,7 +15,7 @@ def convert(
 ) -> None:
     """Write annotated texts in the format that OUTPUT's extension names."""
     nlp = create_pipeline({"nlp": {"lang": lang, "pipeline": []}, "components": {}})
-    write_records((record for record, _ in read_annotated(source, nlp.vocab)), output, nlp)
+    conversion.convert(source, output, nlp)
 
 
 def fetch(

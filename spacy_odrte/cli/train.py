@@ -14,8 +14,8 @@ def train(
     data: Annotated[Path, typer.Argument(metavar="TRAIN", help="Annotated texts.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for model-best.")],
     dev: Annotated[
-        Path | None, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
-    ] = None,
+        str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
+    ] = "",
     preset: Annotated[str, typer.Option(help=", ".join(presets.preset_names()))] = "fast",
     lang: Lang = "en",
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")] = None,
@@ -36,7 +36,7 @@ def train(
         presets.load_preset(preset, lang=lang, encoder=encoder, settings=overrides),
         data,
         output,
-        dev_path=dev,
+        dev_path=Path(dev) if dev else None,
         epochs=epochs,
         gpu_id=gpu_id,
         resume=resume,
@@ -50,6 +50,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
     key, equals, value = setting.partition("=")
     if not equals or "." not in key:
         raise UserError(f"--set takes SECTION.KEY=VALUE, such as system.seed=1, not {setting!r}.")
+    training.check_setting(key)
     try:
         return key, srsly.json_loads(value)
     except ValueError:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from spacy.errors import Errors
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..errors import UserError
@@ -15,9 +14,9 @@ from .reading import read_annotated
 def read_examples(path: Path, nlp: Language) -> list[Example]:
     """All texts of `path`, of which at least one must be annotated."""
     examples = []
-    for record, stored in read_annotated(path, nlp.vocab):
+    for record in read_annotated(path, nlp.vocab):
         predicted = record.tokenize(nlp)
-        reference: Doc = record.annotate(predicted.copy()) if stored is None else stored
+        reference = record.annotate(predicted.copy()) if record.stored is None else record.stored
         examples.append(Example(predicted, reference))
     if not any(example.reference._.has_triple_annotation for example in examples):
         raise UserError(

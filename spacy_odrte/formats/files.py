@@ -43,3 +43,15 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def apart_from_output(files: list[Path], output: Path) -> list[Path]:
+    """The inputs, less the empty file that a shell has just made for standard output."""
+    if output != STDIN and not output.exists():
+        return files
+    target = os.fstat(1) if output == STDIN else output.stat()
+    kept = [file for file in files if file == STDIN or not os.path.samestat(file.stat(), target)]
+    if len(kept) < len(files) and (target.st_size or not kept):
+        name = "standard output" if output == STDIN else output
+        raise UserError(f"{name}: the output would replace an input. Write it somewhere else.")
+    return kept

@@ -45,7 +45,7 @@ def parse_annotated(value: dict[str, Any], place: str) -> Record:
         if "triples" not in value:
             if "triple_list" in value:
                 return casrel.parse(value, place)
-            if "tokens" in value and "text" not in value:
+            if "tokens" in value and ("relations" in value or "text" not in value):
                 return spert.parse(value, place)
             for key in value:
                 if key.strip().lower() in ("triples", "triple", "triplets", "triple_list"):
@@ -54,10 +54,9 @@ def parse_annotated(value: dict[str, Any], place: str) -> Record:
 
 
 def parse_text(value: dict[str, Any], place: str) -> Record:
-    """Only the text is read and checked. All other keys pass through."""
+    """Other keys pass through unchecked, but not SpERT's, whose offsets count tokens."""
     with field_errors(place):
         if "tokens" in value and "text" not in value:
-            text = spert.parse(value, place).text
-        else:
-            text = native.NativeText.model_validate(value).text
-    return Record(place, text, fields=value)
+            parsed = spert.parse(value, place)
+            return Record(place, parsed.text, fields=parsed.fields)
+        return Record(place, native.NativeText.model_validate(value).text, fields=value)

@@ -1,9 +1,11 @@
 """The native format: JSON Lines with character offsets, for training and for output."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, StrictStr, model_validator
 
+from ..errors import logger
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
 
@@ -17,7 +19,29 @@ def _not_blank(name: str) -> str:
 Name = Annotated[str, AfterValidator(_not_blank)]
 
 
-class NativeMention(Schema):
+# Other tools' names for a mention's fields. Passing over them would misread the mention.
+NEAR_MISSES = {"type", "start_char", "end_char", "start_offset", "end_offset", "span", "offset"}
+
+
+class Part(Schema):
+    """A triple or a mention, whose unknown keys have nowhere to go."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def report_unknown_keys(cls, value: Any) -> Any:
+        for key in value.keys() - cls.model_fields.keys() if isinstance(value, dict) else ():
+            if key in NEAR_MISSES or key.lower() in cls.model_fields:
+                raise ValueError(f"The key {key!r} should be one of {', '.join(cls.model_fields)}")
+            _report_ignored(key)
+        return value
+
+
+@cache
+def _report_ignored(key: str) -> None:
+    logger.warning("The key %r of a triple or an entity is not read, or kept by convert.", key)
+
+
+class NativeMention(Part):
     text: str | None = None
     start: int | None = None
     end: int | None = None
@@ -28,6 +52,8 @@ class NativeMention(Schema):
     def from_string(cls, value: Any) -> Any:
         if isinstance(value, dict):
             return value
+        if isinstance(value, list) and len(value) == 3:  # spaCy's (start, end, label)
+            return dict(zip(("start", "end", "label"), value, strict=True))
         if type(value) not in (str, int, float):
             raise ValueError("Input should be a string or an object with offsets")
         return {"text": value}
@@ -59,7 +85,7 @@ class NativeMention(Schema):
         return Mention(found.strip(), start, start + len(found.strip()), label)
 
 
-class NativeTriple(Schema):
+class NativeTriple(Part):
     head: NativeMention
     relation: Name
     tail: NativeMention

@@ -1,42 +1,77 @@
 """Finding entities that a file gives as strings."""
 
+import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from itertools import chain, product
+from itertools import chain
 
 from .records import Fact, Mention
 
 Offsets = tuple[int, int]
+_SENTENCE_END = re.compile(r"[.!?]\s|[。!?]|\n\s*\n")
+# What makes a mention part of a compound, as in "Jean-Paul", "1.5" and "C++".
+_JOINED_BEFORE = re.compile(r"\w[-.,/]$")
+_JOINED_AFTER = re.compile(r"[-.,/]\w|[+#]")
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+MAX_ACRONYM_LENGTH = 4
 
 
 def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> None:
     """Give offsets, in place, to each mention that has none and occurs in the text.
 
-    A string takes its first mention that is not part of a longer entity, or else its first. A
-    triple's head and tail take different mentions where there are some.
+    Mentions inside a longer entity are a last resort. Of the others, a triple takes the two with
+    the fewest sentence ends between them, then ones outside compounds, then the first.
     """
     mentions = [*entities, *(m for fact in facts for m in (fact.head, fact.tail))]
-    if all(mention.start is not None for mention in mentions):
+    strings = {mention.text for mention in mentions if mention.start is None}
+    if not strings:
         return
     finder = Finder(text)
-    found = {
-        string: finder.find(string) for string in {m.text for m in mentions if m.start is None}
-    }
+    found = {string: finder.find(string) for string in strings}
     known = {(m.start, m.end) for m in mentions if m.start is not None and m.end is not None}
     covered = _nested(known.union(*found.values()))
-    for string, places in found.items():
-        found[string] = sorted(places, key=lambda place: place in covered)
+    found = {s: [p for p in places if p not in covered] or places for s, places in found.items()}
+    sentence_ends = [match.end() for match in _SENTENCE_END.finditer(text)]
 
-    def candidates(mention: Mention) -> list[Mention]:
-        places = found[mention.text][:2] if mention.start is None else []
-        return [Mention(text[s:e], s, e, mention.label) for s, e in places] or [mention]
+    def places_of(mention: Mention) -> list[Offsets]:
+        start, end = mention.start, mention.end
+        return found[mention.text] if start is None or end is None else [(start, end)]
 
-    entities[:] = [candidates(entity)[0] for entity in entities]
+    def sentence_of(place: Offsets) -> int:
+        return bisect_right(sentence_ends, place[0])
+
+    def rank(place: Offsets) -> tuple[bool, Offsets]:
+        before = text[max(0, place[0] - 2) : place[0]]
+        return bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(text, place[1])), place
+
+    def placed(mention: Mention, places: list[Offsets]) -> Mention:
+        if not places:
+            return mention
+        start, end = min(places, key=rank)
+        return Mention(text[start:end], start, end, mention.label)
+
+    entities[:] = [placed(entity, places_of(entity)) for entity in entities]
     for i, fact in enumerate(facts):
-        pairs = product(candidates(fact.head), candidates(fact.tail))
-        head, tail = min(pairs, key=lambda pair: pair[0][:3] == pair[1][:3])
-        facts[i] = fact._replace(head=head, tail=tail)
+        heads, tails = places_of(fact.head), places_of(fact.tail)
+        if heads == tails and len(heads) > 1:
+            heads, tails = heads[:1], tails[1:]
+        if heads and tails:
+            nearest = _nearest(list(map(sentence_of, heads)), list(map(sentence_of, tails)))
+            heads = [place for place in heads if sentence_of(place) == nearest[0]]
+            tails = [place for place in tails if sentence_of(place) == nearest[1]]
+        facts[i] = fact._replace(head=placed(fact.head, heads), tail=placed(fact.tail, tails))
+
+
+def _nearest(ones: list[int], others: list[int]) -> tuple[int, int]:
+    """The first of the closest pairs from two sorted lists."""
+    pairs = (
+        (one, other)
+        for one in ones
+        for other in others[max(0, bisect_left(others, one) - 1) : bisect_left(others, one) + 1]
+    )
+    return min(pairs, key=lambda pair: abs(pair[0] - pair[1]))
 
 
 def _nested(places: set[Offsets]) -> set[Offsets]:
@@ -57,19 +92,28 @@ class Finder:
     def find(self, string: str) -> list[Offsets]:
         inside_words: list[Offsets] = []
         for places in self._by_spelling(string):
-            if whole := [p for p in places if self._is_edge(p[0]) and self._is_edge(p[1])]:
+            if whole := self._whole_words(places):
                 return whole
             inside_words = inside_words or places
-        return inside_words
+        # Letter case is all that tells an acronym from a word, such as "US" from "us".
+        is_acronym = string.isupper() and len(string) <= MAX_ACRONYM_LENGTH
+        caseless = [] if is_acronym else self._whole_words(self._folded(string, _caseless))
+        return caseless or inside_words
+
+    def _whole_words(self, places: list[Offsets]) -> list[Offsets]:
+        return [place for place in places if all(map(self._is_edge, place))]
 
     def _by_spelling(self, string: str) -> Iterator[list[Offsets]]:
         yield [(start, start + len(string)) for start in _starts(self.text, string)]
-        for fold, (folded, origins) in self._foldings.items():
-            if needle := "".join(map(fold, string)):
-                yield [
-                    (origins[start], self._past_marks(origins[start + len(needle) - 1] + 1))
-                    for start in _starts(folded, needle)
-                ]
+        yield self._folded(string, _decomposed)
+        yield self._folded(string, _unaccented)
+
+    def _folded(self, string: str, fold: Callable[[str], str]) -> list[Offsets]:
+        (folded, origins), needle = self._foldings[fold], "".join(map(fold, string))
+        return [
+            (origins[start], self._past_marks(origins[start + len(needle) - 1] + 1))
+            for start in (_starts(folded, needle) if needle else ())
+        ]
 
     @cached_property
     def _foldings(self) -> dict[Callable[[str], str], tuple[str, list[int]]]:
@@ -105,7 +149,8 @@ def _joins_words(character: str) -> bool:
 
 @cache
 def _decomposed(character: str) -> str:
-    return "" if character.isspace() else unicodedata.normalize("NFKD", character)
+    straight = character.translate(_STRAIGHT_QUOTES)
+    return "" if character.isspace() else unicodedata.normalize("NFKD", straight)
 
 
 @cache

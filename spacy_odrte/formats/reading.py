@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..errors import UserError
@@ -37,24 +36,23 @@ def files_under(path: Path, suffixes: set[str]) -> tuple[list[Path], list[Path]]
     return files, [file for file in visible if file.suffix.lower() not in suffixes]
 
 
-def read_annotated(path: Path, vocab: Vocab) -> Iterator[tuple[Record, Doc | None]]:
-    """Each record, with the document that it was stored as if it comes from a DocBin."""
+def read_annotated(path: Path, vocab: Vocab) -> Iterator[Record]:
     for file in files_under(path, DATA_SUFFIXES)[0]:
         if file.suffix.lower() == docbin.SUFFIX:
             for place, doc in docbin.read_docs(file, vocab):
                 fields = json.loads(doc.user_data.get(docbin.FIELDS_KEY, "{}"))
-                yield Record.of(doc, place, fields), doc
+                yield Record.of(doc, place, fields)
         else:
             with reading(file) as lines:
                 for place, value in json_records.read_objects(lines, display_name(file)):
-                    yield json_records.parse_annotated(value, place), None
+                    yield json_records.parse_annotated(value, place)
 
 
 def read_texts(file: Path, *, text_id: str | None = None) -> Iterator[Record]:
     """The texts of one file. A plain text file is one text, whose id is `text_id`."""
     name, suffix = display_name(file), file.suffix.lower()
     if suffix == docbin.SUFFIX:
-        for record, _ in read_annotated(file, Vocab()):
+        for record in read_annotated(file, Vocab()):
             yield Record(record.place, record.text, fields=record.fields)
         return
     with reading(file) as stream:

@@ -9,7 +9,7 @@ from .records import Record
 
 SUFFIXES = {".csv", ".tsv"}
 SEPARATORS = ",;\t|"
-MAX_CELL_CHARACTERS = 10_000_000
+MAX_CELL_CHARACTERS = 100_000_000
 
 
 def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
@@ -17,7 +17,9 @@ def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = iter(lines)
     skipped, header_line, separator = _find_header(lines, name)
-    rows = csv.reader(chain([header_line], lines), delimiter=separator, strict=True)
+    rows = csv.reader(
+        chain([header_line], lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
     try:
         columns = _column_names(next(rows))
         for row in rows:

@@ -49,6 +49,8 @@ def _write_array(records: Iterable[Record], stream: BinaryIO) -> None:
 
 
 def _as_doc(record: Record, nlp: Language) -> Doc:
+    if record.stored is not None:
+        return record.stored
     doc = record.annotate(record.tokenize(nlp))
     fields = {key: item for key, item in record.fields.items() if key not in ("text", "triples")}
     if fields:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from spacy.attrs import ENT_TYPE, LEMMA, MORPH, NORM, POS, TAG
 from spacy.tokens import Doc
 from thinc.api import Model
 from thinc.types import Floats2d
@@ -11,13 +10,11 @@ from thinc.types import Floats2d
 from ..errors import UserError
 from .arrays import split_rows
 from .windows import Window
+from .words import join_words
 
 Tok2Vec = Model[list[Doc], list[Floats2d]]
 # A group, the vectors of its windows end to end, and the callback that takes their gradient.
 Encoded = tuple[Sequence[Window], Floats2d, Callable[[Floats2d], Any]]
-
-# Annotations that a tok2vec layer may embed.
-_FEATURES = [NORM, LEMMA, TAG, POS, MORPH, ENT_TYPE]
 
 
 def listeners_in(tok2vec: Model) -> list[Any]:
@@ -42,17 +39,10 @@ def _encode_windows(tok2vec: Tok2Vec, group: Sequence[Window], is_train: bool) -
 
 
 def _as_doc(window: Window) -> Doc:
-    """`Span.as_doc` would copy the whole document for each window."""
     doc = window.words.doc
-    if len(window) == len(doc):
-        return doc
-    tokens = [doc[i] for i in window.tokens]
-    starts = window.words.start_chars[window.start + 1 : window.end]
-    ends = window.words.end_chars[window.start : window.end - 1]
-    spaces = [end < start for end, start in zip(ends, starts, strict=True)] + [False]
-    features = doc[tokens[0].i : tokens[-1].i + 1].to_array(_FEATURES)  # type: ignore[attr-defined]
-    part = Doc(doc.vocab, words=[token.text for token in tokens], spaces=spaces)
-    return part.from_array(_FEATURES, features[[token.i - tokens[0].i for token in tokens]])
+    return (
+        doc if len(window) == len(doc) else join_words([(window.words, window.start, window.end)])
+    )
 
 
 def _slice_documents(

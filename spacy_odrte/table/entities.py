@@ -7,7 +7,8 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
 from ..errors import UserError
-from ..runtime.windows import Window, Words
+from ..runtime.windows import Window
+from ..runtime.words import Words
 
 # As a setting's value, this names `doc.ents`. Any other names a span group.
 ENTS = "ents"
@@ -23,10 +24,13 @@ def inside(items: list, window: Window) -> list:
 def read_entities(words: Words, source: str) -> list[Entity]:
     """The distinct spans of `source`, sorted, without whitespace at their edges."""
     doc = words.doc
-    if source != ENTS and source not in doc.spans and len(words):
+    if len(words) and not (
+        doc.has_annotation("ENT_IOB") if source == ENTS else source in doc.spans
+    ):
+        target = "doc.ents" if source == ENTS else f"doc.spans[{source!r}]"
         raise UserError(
-            f"restrict_to is {source!r}, but the document has no such span group, only "
-            f"{list(doc.spans)}. Place the component that sets it before this one."
+            f"restrict_to needs {target}, which nothing has set. "
+            "Place the component that sets it before this one."
         )
     labels: dict[tuple[int, int], str] = {}
     for span in doc.ents if source == ENTS else doc.spans.get(source, ()):

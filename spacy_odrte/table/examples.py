@@ -10,12 +10,15 @@ from spacy.tokens import Span
 from spacy.training import Example
 
 from ..errors import UserError, logger
-from ..runtime.windows import Window, Words
+from ..runtime.windows import Window
+from ..runtime.words import Words
 from ..triples import ENTITIES_KEY, unplaced_triples
 from .entities import Entity, inside
 from .network import NO_TYPE, Gold
 
-SENTENCE_COVERAGE = 0.99
+COVERAGE = 0.99
+# The largest leaves room for the wordpieces of a window in an encoder's 512 positions.
+WINDOW_SIZES = 128, 384
 
 
 class GoldTriple(NamedTuple):
@@ -63,24 +66,24 @@ class Annotation:
         return cls(words, sorted(triples), typed, unaligned)
 
     def strings(self, triple: GoldTriple) -> tuple[str, str, str]:
-        doc, (head, head_last, tail, tail_last) = (
-            self.words.doc,
-            (self.words.tokens[w] for w in triple.box),
-        )
-        return doc[head : head_last + 1].text, triple.relation, doc[tail : tail_last + 1].text
+        return self.words.text(*triple.box[:2]), triple.relation, self.words.text(*triple.box[2:])
 
 
-def sentences_needed(annotations: list[Annotation]) -> int:
-    """The sentences a window must hold for nearly every triple to lie in one.
+def window_needed(annotations: list[Annotation]) -> dict[str, int]:
+    """The size and sentences that a window needs for nearly every triple to lie in one.
 
-    Windows overlap by half, so a triple that crosses n sentence ends needs 2n.
+    Windows overlap by half, so that is twice what such a triple covers.
     """
-    crossings = [
-        each.words.sentence_of(triple.last) - each.words.sentence_of(triple.first)
+    extents = [
+        (
+            each.words.cost_before[triple.last + 1] - each.words.cost_before[triple.first],
+            each.words.sentence_of(triple.last) - each.words.sentence_of(triple.first),
+        )
         for each in annotations
         for triple in each.triples
     ]
-    return max(1, 2 * int(numpy.quantile(crossings or [0], SENTENCE_COVERAGE, method="higher")))
+    size, sentences = 2 * numpy.quantile(extents or [(0, 0)], COVERAGE, axis=0, method="higher")
+    return {"size": int(size.clip(*WINDOW_SIZES)), "sentences": max(1, int(sentences))}
 
 
 def report_unlearnable(annotations: list[Annotation], cut: Callable[[Words], list[Window]]) -> None:

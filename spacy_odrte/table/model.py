@@ -147,18 +147,18 @@ def _no_backprop(_: Any) -> None:
 def learn(
     model: Model,
     docs: list[Doc],
-    groups: Sequence[Sequence[Window]],
+    groups: Groups,
     gold_of: Callable[[Sequence[Window]], Gold],
+    text_count: int,
 ) -> float:
-    """Add the gradient of the mean loss over windows, a group at a time, and return that loss."""
+    """Add the gradient of the mean loss for a text, a group at a time, and return that loss."""
     shim, total = _shim(model), 0.0
-    window_count = sum(map(len, groups))
     encoded = encode_groups(model.get_ref("tok2vec"), docs, groups, is_train=True)
     for group, vectors, backprop in encoded:
         tokens, lengths = _as_tensors(vectors, group, shim.device)
         gold = Gold(*(tensor.to(shim.device) for tensor in gold_of(group)))
         with shim.running(is_train=True) as network:
-            loss = network.loss(tokens.requires_grad_(), lengths, gold) / window_count
+            loss = network.loss(tokens.requires_grad_(), lengths, gold) / text_count
         loss.backward()
         backprop(cast(Floats2d, torch2xp(cast(torch.Tensor, tokens.grad))))
         total += loss.item()

@@ -1,5 +1,6 @@
 """The `odrte` pipeline component."""
 
+import random
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,12 +12,15 @@ from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..errors import UserError, logger
-from ..runtime.windows import Window, Words, cut_windows, group_windows
+from ..runtime.features import listeners_in
+from ..runtime.windows import Window, cut_windows, group_windows
+from ..runtime.words import Words
 from ..triples import has_triple_annotation, span_at, store_rows
 from . import model as tables
 from .entities import read_entities, write_entities
-from .examples import Annotation, gold_tensors, report_unlearnable, sentences_needed
+from .examples import Annotation, gold_tensors, report_unlearnable, window_needed
 from .predictions import Prediction, collect
+from .run_ons import run_together
 
 FORMAT_VERSION = 1
 LOST_TRIPLES = (
@@ -42,14 +46,15 @@ class TripleExtractor(TrainablePipe):
         threshold: float,
         restrict_to: str | None,
         entities_to: str | None,
-        window_size: int,
+        window_size: int | None,
         window_sentences: int | None,
         work_budget: int,
+        run_on_share: float,
         scorer: Callable | None,
     ) -> None:
         if not 0 <= threshold <= 1:
             raise UserError(f"The threshold must be from 0 to 1, not {threshold}.")
-        if window_size < 2 or work_budget < 1 or (window_sentences or 0) < 0:
+        if any(n is not None and n < 1 for n in (window_size, window_sentences, work_budget)):
             raise UserError("window_size, window_sentences and work_budget must be positive.")
         self.vocab = vocab
         self.model = model
@@ -60,12 +65,13 @@ class TripleExtractor(TrainablePipe):
         self.window_size = window_size
         self.window_sentences = window_sentences
         self.work_budget = work_budget
+        self.run_on_share = run_on_share
         self.scorer = scorer
         self.cfg: dict[str, Any] = {
             "format": FORMAT_VERSION,
             "labels": [],
             "entity_labels": [],
-            "sentences": 1,
+            "window": window_needed([]),
         }
         self._has_seen_annotation = False
 
@@ -121,7 +127,7 @@ class TripleExtractor(TrainablePipe):
             )
         types = {label for each in annotations for _, _, label in each.entities if label}
         self.cfg["entity_labels"] = sorted(types)
-        self.cfg["sentences"] = sentences_needed(annotations)
+        self.cfg["window"] = window_needed(annotations)
         if annotations and (skipped := len(examples) - len(annotations)):
             message = "%d of %d texts are not annotated, and are skipped."
             logger.warning(message, skipped, len(examples))
@@ -131,9 +137,13 @@ class TripleExtractor(TrainablePipe):
             self.model, sample, relation_count=len(self.labels), type_count=len(types)
         )
 
+    @property
+    def _size(self) -> int:
+        return self.window_size or self.cfg["window"]["size"]
+
     def _cut(self, words: Words, doc_index: int = 0) -> list[Window]:
-        sentences = self.window_sentences or self.cfg["sentences"]
-        return cut_windows(words, doc_index, size=self.window_size, sentences=sentences)
+        sentences = self.window_sentences or self.cfg["window"]["sentences"]
+        return cut_windows(words, doc_index, size=self._size, sentences=sentences)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         if self.cfg["format"] > FORMAT_VERSION:
@@ -168,15 +178,19 @@ class TripleExtractor(TrainablePipe):
         examples = list(examples)
         validate_examples(examples, "TripleExtractor.update")
         tables.network_of(self.model)
-        annotations = {
-            index: Annotation.of(example)
-            for index, example in enumerate(examples)
-            if has_triple_annotation(example.reference)
-        }
+        annotations = [Annotation.of(eg) for eg in examples if has_triple_annotation(eg.reference)]
         self._has_seen_annotation |= bool(annotations)
         if examples and not self._has_seen_annotation:
             raise UserError(LOST_TRIPLES)
-        windows = (w for index, each in annotations.items() for w in self._cut(each.words, index))
+        if listeners_in(self.model):
+            # A listener has vectors for just the documents that its upstream saw.
+            indices = [i for i, eg in enumerate(examples) if has_triple_annotation(eg.reference)]
+            by_index = dict(zip(indices, annotations, strict=True))
+        elif random.random() < self.run_on_share:
+            by_index = dict(enumerate(run_together(annotations, self._size)))
+        else:
+            by_index = dict(enumerate(annotations))
+        windows = (w for index, each in by_index.items() for w in self._cut(each.words, index))
         ids = [
             {name: i for i, name in enumerate(names)} for names in (self.labels, self.entity_labels)
         ]
@@ -184,8 +198,9 @@ class TripleExtractor(TrainablePipe):
         losses[self.name] += tables.learn(
             self.model,
             [example.predicted for example in examples],
-            list(group_windows(windows, self.work_budget)),
-            lambda group: gold_tensors(group, annotations, *ids),
+            group_windows(windows, self.work_budget),
+            lambda group: gold_tensors(group, by_index, *ids),
+            len(annotations),
         )
         if sgd not in (None, False):
             self.finish_update(sgd)

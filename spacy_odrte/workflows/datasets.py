@@ -9,8 +9,7 @@ from typing import NamedTuple
 import spacy
 
 from ..errors import UserError, logger
-from ..formats.reading import read_annotated
-from ..formats.writing import write_records
+from .conversion import convert
 
 HOST = "https://raw.githubusercontent.com"
 PRGC = "hy-struggle/PRGC/8bbaf340472d232f09a0b8004457b712e1ff1a66/data"
@@ -101,11 +100,10 @@ def fetch(name: str, split: str, target: Path, *, source: Path | None = None) ->
         raise UserError(
             f"{origin} is not {name}'s {split} file: its checksum differs. Get it again."
         )
-    nlp = spacy.blank("xx")
     with tempfile.TemporaryDirectory() as scratch:
         verified = Path(scratch, remote_name)
         verified.write_bytes(content)
-        write_records((record for record, _ in read_annotated(verified, nlp.vocab)), target, nlp)
+        convert(verified, target, spacy.blank("xx"))
 
 
 def blob_id(content: bytes) -> str:

@@ -6,7 +6,7 @@ from spacy.language import Language
 from spacy.scorer import PRFScore
 from spacy.training import Example
 
-from ..errors import logger
+from ..errors import UserError, logger
 from ..scoring import analysis
 from ..scoring.matching import Comparison, Match, compare
 from ..scoring.scorer import count, count_by_relation
@@ -31,6 +31,10 @@ def evaluate(
     errors: bool = False,
     track: Tracker = untracked,
 ) -> dict[str, Any]:
+    if typed and not any(
+        t.head.label or t.tail.label for e in examples for t in e.reference._.triples
+    ):
+        raise UserError("The gold data has no entity types to require. Score without --typed.")
     comparisons = list(compare(predict_examples(nlp, examples, track), match, typed))
     if skipped := len(examples) - len(comparisons):
         logger.warning("%d of %d texts are not annotated, and are skipped.", skipped, len(examples))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..errors import UserError, logger
-from ..formats.files import STDIN
+from ..errors import logger
+from ..formats.files import STDIN, apart_from_output
 from ..formats.reading import TEXT_SUFFIXES, files_under, read_texts
 from ..formats.records import Record
 
@@ -15,13 +15,10 @@ SCORE_DIGITS = 4
 
 
 def input_files(source: Path, output: Path) -> list[Path]:
-    """The files to read under `source`, none of which may be the output."""
     files, others = files_under(source, TEXT_SUFFIXES)
     if others:
         logger.warning("Skipping %d files of other kinds, such as %s.", len(others), others[0])
-    if STDIN not in (source, output) and output.exists() and any(map(output.samefile, files)):
-        raise UserError(f"{output}: the output would replace an input. Write it somewhere else.")
-    return files
+    return apart_from_output(files, output)
 
 
 def extract(nlp: Language, source: Path, files: list[Path]) -> Iterator[Record]:

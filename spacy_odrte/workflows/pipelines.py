@@ -4,10 +4,13 @@ from typing import Any
 
 import spacy
 from spacy.language import Language
+from spacy.schemas import ConfigSchemaTraining
 from thinc.api import Config, ConfigValidationError, set_gpu_allocator
 
 from ..errors import UserError
 from ..table.pipe import TripleExtractor
+
+MAX_TEXT_CHARACTERS = 20_000_000
 
 
 def select_device(gpu_id: int) -> None:
@@ -25,8 +28,17 @@ def select_device(gpu_id: int) -> None:
 
 def create_pipeline(config: Config | dict[str, Any]) -> Language:
     try:
-        return spacy.util.load_model_from_config(Config(config), auto_fill=True)
+        return _allow_long_texts(spacy.util.load_model_from_config(Config(config), auto_fill=True))
     except (ImportError, ConfigValidationError) as error:
+        raise UserError(str(error).strip()) from error
+
+
+def training_settings(nlp: Language) -> dict[str, Any]:
+    """The `[training]` section, checked and resolved."""
+    try:
+        section = nlp.config.interpolate()["training"]
+        return spacy.registry.resolve(section, schema=ConfigSchemaTraining)
+    except ConfigValidationError as error:
         raise UserError(str(error).strip()) from error
 
 
@@ -34,15 +46,22 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
     """`model` is a folder or an installed package."""
     select_device(gpu_id)
     try:
-        nlp = spacy.load(model)
-    except OSError as error:
+        nlp = _allow_long_texts(spacy.load(model))
+    except (OSError, ValueError) as error:
         raise UserError(
             f"{model}: cannot load a pipeline from this. Give the model-best folder that "
-            "`odrte train` wrote, or the name of an installed pipeline."
+            f"`odrte train` wrote, or the name of an installed pipeline. ({error})"
         ) from error
     extractor = extractor_of(nlp)
     if threshold is not None:
         extractor.threshold = threshold
+    return nlp
+
+
+def _allow_long_texts(nlp: Language) -> Language:
+    """spaCy's own limit is there for components that, unlike ours, read a whole text at once."""
+    if all(isinstance(component, TripleExtractor) for _, component in nlp.pipeline):
+        nlp.max_length = MAX_TEXT_CHARACTERS
     return nlp
 
 

@@ -34,6 +34,7 @@ def load_preset(
     """`settings` override the config by dotted name, as in `spacy train`."""
     if name not in preset_names():
         raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
+    settings = settings or {}
     with as_file(files("spacy_odrte.configs") / f"{name}.cfg") as path:
         preset = load_config(path)["preset"]
         overrides: dict[str, Any] = {"nlp.lang": lang}
@@ -48,10 +49,11 @@ def load_preset(
             overrides[f"{ENCODER}.name"] = preset["multilingual_encoder"]
             overrides[f"{ENCODER}.layers"] = preset.get("multilingual_layers")
         try:
-            config = load_config(path, overrides=overrides | (settings or {}))
+            config = load_config(path, overrides=overrides | settings)
         except ConfigValidationError as error:
             raise UserError(str(error).strip()) from error
-    del config["nlp"]["tokenizer"]  # so that the language's own is filled in
+    if not any(key.startswith("nlp.tokenizer") for key in settings):
+        del config["nlp"]["tokenizer"]  # so that the language's own is filled in
     return config
 
 

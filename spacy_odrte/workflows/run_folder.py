@@ -24,15 +24,16 @@ class RunFolder:
 
     def __init__(self, path: Path, fingerprint: str) -> None:
         self.best = path / "model-best"
-        self.checkpoint = path / "checkpoint.msgpack"
-        self.record = path / "run.json"
+        self.checkpoint = path / "odrte-checkpoint.msgpack"
+        self.record = path / "odrte-run.json"
         self.path = path
         self.fingerprint = fingerprint
+        self.previous = srsly.read_json(self.record) if self.record.exists() else {}
+        self.is_same_run = self.previous.get("fingerprint") == fingerprint
 
-    def claim(self, *, resume: bool, overwrite: bool) -> bool:
-        """Take the folder for this run. Returns False if the run has already finished there."""
-        record = srsly.read_json(self.record) if self.record.exists() else {}
-        is_same_run = record.get("fingerprint") == self.fingerprint
+    def needs_training(self, *, resume: bool, overwrite: bool) -> bool:
+        """False if this run has already finished here. Refuses a folder that another run holds."""
+        is_same_run, record = self.is_same_run, self.previous
         if resume and is_same_run and (self.best.exists() or not record["finished"]):
             return not record["finished"]
         if not overwrite and (self.best.exists() or self.checkpoint.exists()):
@@ -43,8 +44,6 @@ class RunFolder:
             else:
                 problem = "a model of other data or settings. Choose another output, or pass"
             raise UserError(f"{self.path} holds {problem} --overwrite to replace it.")
-        self.checkpoint.unlink(missing_ok=True)
-        self._write_record(finished=False)
         return True
 
     def finish(self) -> None:
@@ -80,8 +79,11 @@ class RunFolder:
         with replacing(self.checkpoint) as partial:
             srsly.write_msgpack(partial, state)
 
-    def restore(self, model: Model, optimizer: Optimizer) -> Progress:
-        """Load the checkpoint into `model` and a new `optimizer`, if there is one."""
+    def begin(self, model: Model, optimizer: Optimizer, *, resume: bool) -> Progress:
+        """Take the folder, and load this run's checkpoint into `model` and a new `optimizer`."""
+        if not (resume and self.is_same_run):
+            self.checkpoint.unlink(missing_ok=True)
+        self._write_record(finished=False)
         if not self.checkpoint.exists():
             return Progress()
         state = srsly.msgpack_loads(self.checkpoint.read_bytes())

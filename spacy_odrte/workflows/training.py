@@ -6,12 +6,12 @@ spaCy's own loop can do none of the three, so this one calls `nlp.update` itself
 import hashlib
 import random
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import srsly
 from spacy.language import Language
 from spacy.training import Example
-from spacy.util import registry
 from thinc.api import Config, fix_random_seed
 
 from ..errors import UserError, logger
@@ -24,7 +24,7 @@ from ..scoring.threshold import CANDIDATES, best_threshold
 from ..table.model import network_of
 from . import presets
 from .evaluation import predict_examples
-from .pipelines import create_pipeline, extractor_of, select_device
+from .pipelines import create_pipeline, extractor_of, select_device, training_settings
 from .reporting import Tracker, untracked
 from .run_folder import RunFolder
 
@@ -34,6 +34,14 @@ HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 2000
 # With fewer gold triples than this, a tuned threshold is mostly noise.
 MIN_TRIPLES_TO_TUNE = 50
+SETTINGS_READ = ("training.seed", "training.dropout", "training.batcher", "training.optimizer")
+
+
+def check_setting(key: str) -> None:
+    """Refuse a config key that only `spacy train` reads."""
+    is_read = key.startswith(SETTINGS_READ) or not key.startswith(("training.", "corpora."))
+    if not is_read or key.endswith(".total_steps"):
+        raise UserError(f"`odrte train` does not read {key}. Use --epochs, or `spacy train`.")
 
 
 def train(
@@ -51,23 +59,28 @@ def train(
     """Returns the folder of the model that scored best on dev. 0 `epochs` suits the data."""
     select_device(gpu_id)
     nlp = create_pipeline(config)
-    settings = nlp.config.interpolate()["training"]
+    settings = training_settings(nlp)
     seed, extractor = settings["seed"], extractor_of(nlp)
     examples = read_examples(train_path, nlp)
     if dev_path is None:
         examples, dev = _hold_out(examples, train_path, seed)
     else:
         dev = read_examples(dev_path, nlp)
-    batches = _plan_batches(nlp, examples, epochs, seed)
+        if _relations(examples) and _relations(examples).isdisjoint(_relations(dev)):
+            raise UserError(
+                f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "
+                "model. Give dev data of the same kind, or none to hold some out."
+            )
+    batches = _plan_batches(nlp, examples, settings["batcher"], epochs, seed)
     presets.set_step_count(nlp.config, len(batches))
     folder = RunFolder(output, _fingerprint(nlp.config, examples, dev))
-    if not folder.claim(resume=resume, overwrite=overwrite):
+    if not folder.needs_training(resume=resume, overwrite=overwrite):
         logger.info("This run has already finished.")
         return folder.best
 
     fix_random_seed(seed)
     optimizer = nlp.initialize(lambda: examples)
-    progress = folder.restore(extractor.model, optimizer)
+    progress = folder.begin(extractor.model, optimizer, resume=resume)
     if progress.step:
         logger.info("Resuming after step %d.", progress.step)
     evaluation_steps = {-(-len(batches) * k // EVALUATIONS) for k in range(1, EVALUATIONS + 1)}
@@ -95,6 +108,10 @@ def train(
     return folder.best
 
 
+def _relations(examples: list[Example]) -> set[str]:
+    return {triple.relation for example in examples for triple in example.reference._.triples}
+
+
 def _hold_out(
     examples: list[Example], path: Path, seed: int
 ) -> tuple[list[Example], list[Example]]:
@@ -112,13 +129,10 @@ def _hold_out(
 
 
 def _plan_batches(
-    nlp: Language, examples: list[Example], epochs: int, seed: int
+    nlp: Language, examples: list[Example], batcher: Callable, epochs: int, seed: int
 ) -> list[list[Example]]:
     annotated = [eg for eg in examples if eg.reference._.has_triple_annotation]
     epochs = epochs or presets.default_epochs(nlp.config, max(1, sum(map(len, annotated))))
-    batcher = registry.resolve({"batcher": nlp.config.interpolate()["training"]["batcher"]})[
-        "batcher"
-    ]
     shuffler = random.Random(seed)
     batches = [
         batch
@@ -147,7 +161,8 @@ def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> floa
         and sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
     )
     extractor.threshold = CANDIDATES[0] if tunes else fixed_threshold
-    rule = config["scorer"]["match"], config["scorer"]["typed"]
+    scorer = config["scorer"] or {}
+    rule = scorer.get("match", "exact"), scorer.get("typed", False)
     comparisons = list(compare(predict_examples(nlp, dev), *rule))
     extractor.threshold = config["threshold"] = (
         best_threshold(comparisons) if tunes else fixed_threshold

@@ -1,0 +1,98 @@
+"""A document as the words that the networks read."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import cast
+
+import numpy
+from spacy.attrs import ENT_TYPE, IDX, IS_ALPHA, IS_SPACE, LEMMA, LENGTH, MORPH, NORM, POS, TAG
+from spacy.tokens import Doc
+from thinc.types import Ints2d
+
+from .sentences import sentence_starts
+from .wordpieces import MAX_TOKEN_PIECES
+
+# Annotations that a tok2vec layer may embed.
+_FEATURES = [NORM, LEMMA, TAG, POS, MORPH, ENT_TYPE]
+
+
+class Words:
+    """A document's tokens other than whitespace, so that line breaks change no result."""
+
+    def __init__(self, doc: Doc) -> None:
+        self.doc = doc
+        rows = doc.to_array([IS_SPACE, IDX, LENGTH, IS_ALPHA])
+        is_space = rows[:, 0].astype(bool)
+        _, starts, lengths, is_alpha = rows[~is_space].astype(int).T
+        self.tokens: list[int] = numpy.flatnonzero(~is_space).tolist()
+        self.start_chars: list[int] = starts.tolist()
+        self.end_chars: list[int] = (starts + lengths).tolist()
+        # Addresses and numbers take up to a wordpiece a character, and so count for more.
+        costs = 1 + lengths.clip(max=MAX_TOKEN_PIECES) // numpy.where(is_alpha, 16, 5)
+        self.cost_before: list[int] = [0, *costs.cumsum().tolist()]
+        opening = sentence_starts(doc, numpy.flatnonzero(is_space).tolist())
+        edges = {bisect_left(self.tokens, token) for token in opening}
+        self.sentence_edges = sorted({0, *edges, len(self.tokens)})
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def letters_before(self) -> list[int]:
+        """For each word, and for the end, the characters before it other than whitespace."""
+        return list(accumulate(map(_count_letters, self.texts), initial=0))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [self.doc[token].text for token in self.tokens]
+
+    @cached_property
+    def features(self) -> numpy.ndarray:
+        return self.doc.to_array(_FEATURES)[self.tokens]
+
+    def text(self, first: int, last: int) -> str:
+        return self.doc[self.tokens[first] : self.tokens[last] + 1].text
+
+    def count_letters(self, char: int) -> int:
+        """The characters other than whitespace before the offset `char`."""
+        word = bisect_right(self.start_chars, char) - 1
+        if word < 0:
+            return 0
+        head = self.texts[word][: char - self.start_chars[word]]
+        return self.letters_before[word] + _count_letters(head)
+
+    def locate(self, start: int, end: int) -> tuple[int, int] | None:
+        """The first and last word between two letter counts, or None if one is inside a word."""
+        edges = self.letters_before
+        first, after = bisect_left(edges, start), bisect_left(edges, end)
+        is_aligned = first < after and (edges[first], edges[after]) == (start, end)
+        return (first, after - 1) if is_aligned else None
+
+    def sentence_of(self, word: int) -> int:
+        return bisect_right(self.sentence_edges, word) - 1
+
+    def reach(self, start: int, cost: int) -> int:
+        """The end of the longest run from `start` within `cost`; at least one word."""
+        return max(start + 1, bisect_right(self.cost_before, self.cost_before[start] + cost) - 1)
+
+
+def _count_letters(text: str) -> int:
+    return len("".join(text.split()))
+
+
+def join_words(parts: Sequence[tuple[Words, int, int]]) -> Doc:
+    """A new document of each part's words from a start up to an end.
+
+    `Span.as_doc` would keep whitespace tokens, and copy the whole document for each part.
+    """
+    texts, spaces, features = [], [], []
+    for words, start, end in parts:
+        texts += words.texts[start:end]
+        spaces += [
+            i + 1 == end or words.end_chars[i] < words.start_chars[i + 1] for i in range(start, end)
+        ]
+        features.append(words.features[start:end])
+    doc = Doc(parts[0][0].doc.vocab, words=texts, spaces=spaces)
+    return doc.from_array(_FEATURES, cast(Ints2d, numpy.concatenate(features)))
