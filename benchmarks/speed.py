@@ -7,6 +7,7 @@ loads the pipeline anew, so that no round finds its words already cached.
 """
 
 import argparse
+import gc
 import statistics
 import time
 from collections.abc import Callable
@@ -26,6 +27,7 @@ WARM_UP = ["This sentence only warms the code up."] * 100
 
 
 def texts_a_second(run: Callable[[list[str]], object], texts: list[str]) -> float:
+    gc.collect()  # or the last round's pipeline would be collected on this one's time
     start = time.perf_counter()
     run(texts)
     return len(texts) / (time.perf_counter() - start)
