@@ -145,3 +145,14 @@ def test_labels(saved_model):
         nlp.update([toys.example(nlp, FOUNDED, FACTS[FOUNDED])])
     with pytest.raises(UserError, match="initialized"):
         spacy.load(saved_model).get_pipe("odrte").add_label("new")
+
+
+def test_predicting_before_an_update_is_applied_leaves_nothing_stale(tiny_encoder):
+    nlp = toys.build("vertices", tiny_encoder, threshold=0.0)
+    examples = [toys.example(nlp, FOUNDED, FACTS[FOUNDED])]
+    optimizer = nlp.initialize(lambda: examples, sgd=Adam(0.01))
+    nlp.update(examples, sgd=False, annotates=["odrte"])
+    nlp.get_pipe("odrte").finish_update(optimizer)
+    reloaded = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
+    ours, expected = ([t.score for t in each(FOUNDED)._.triples] for each in (nlp, reloaded))
+    assert ours and ours == expected

@@ -4,7 +4,7 @@ import typer
 
 from ..errors import UserError
 from .console import notices, show_notices
-from .data import convert, fetch
+from .data import convert, fetch, inspect
 from .evaluate import evaluate
 from .extract import extract
 from .train import train
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, extract, evaluate, convert, fetch):
+for command in (train, extract, evaluate, convert, fetch, inspect):
     app.command()(command)
 
 

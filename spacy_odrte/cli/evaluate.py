@@ -14,7 +14,7 @@ from ..scoring.matching import Match
 from ..workflows import evaluation
 from ..workflows.pipelines import load_pipeline
 from .console import track
-from .options import GpuId, ModelArgument, Threshold
+from .options import AsJson, GpuId, ModelArgument, Threshold
 
 SECTIONS = {
     "per_relation": "Relation",
@@ -39,7 +39,7 @@ def evaluate(
     errors: Annotated[
         bool, typer.Option("--errors", help="List each missed and each wrong triple.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
 ) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 ModelArgument = Annotated[str, typer.Argument(help="A trained pipeline: a folder or a package.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]
 Lang = Annotated[str, typer.Option(help="The texts' language, as a spaCy language code.")]
 Threshold = Annotated[

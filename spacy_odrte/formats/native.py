@@ -114,9 +114,11 @@ def parse(value: dict[str, Any], place: str) -> Record:
         for i, triple in enumerate(parsed.triples or ())
     ]
     entities = [e.resolve(text, f"entities[{i}]") for i, e in enumerate(parsed.entities or ())]
-    place_facts(text, facts, entities)
+    occurrences = place_facts(text, facts, entities)
     fields = {key: item for key, item in value.items() if key not in NativeRecord.model_fields}
-    return Record(place, text, None if parsed.triples is None else facts, entities, fields)
+    return Record(
+        place, text, None if parsed.triples is None else facts, entities, fields, occurrences
+    )
 
 
 def to_json(record: Record) -> dict[str, Any]:

@@ -18,16 +18,17 @@ _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 MAX_ACRONYM_LENGTH = 4
 
 
-def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> None:
+def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> dict[str, list[Offsets]]:
     """Give offsets, in place, to each mention that has none and occurs in the text.
 
     Mentions inside a longer entity are a last resort. Of the others, a triple takes the two with
     the fewest sentence ends between them, then ones outside compounds, then the first.
+    Returns the places that each string could have taken.
     """
     mentions = [*entities, *(m for fact in facts for m in (fact.head, fact.tail))]
     strings = {mention.text for mention in mentions if mention.start is None}
     if not strings:
-        return
+        return {}
     finder = Finder(text)
     found = {string: finder.find(string) for string in strings}
     known = {(m.start, m.end) for m in mentions if m.start is not None and m.end is not None}
@@ -62,6 +63,7 @@ def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> None:
             heads = [place for place in heads if sentence_of(place) == nearest[0]]
             tails = [place for place in tails if sentence_of(place) == nearest[1]]
         facts[i] = fact._replace(head=placed(fact.head, heads), tail=placed(fact.tail, tails))
+    return found
 
 
 def _nearest(ones: list[int], others: list[int]) -> tuple[int, int]:

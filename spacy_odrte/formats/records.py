@@ -42,6 +42,8 @@ class Record:
     facts: list[Fact] | None = None
     entities: list[Mention] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
+    # For each entity that the file gave as a string, the places that it could have taken.
+    occurrences: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     # The annotated document, with its own tokens, if the record comes from a DocBin.
     stored: Doc | None = None
 
@@ -59,7 +61,7 @@ class Record:
             for span in doc.spans.get(ENTITIES_KEY, ())
             if span.text.strip()
         ]
-        return cls(place, doc.text, facts, entities, fields, doc)
+        return cls(place, doc.text, facts, entities, fields, stored=doc)
 
     def tokenize(self, nlp: Language) -> Doc:
         if len(self.text) > nlp.max_length:

@@ -91,15 +91,16 @@ class VertexNetwork(TableNetwork):
     def find(
         self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
     ) -> Found:
-        if self._folded is None:
-            self._folded = self.fold(slice(None)).flatten(0, 1).detach().float()
+        folded = self._folded
+        if folded is None:
+            folded = self.fold(slice(None)).flatten(0, 1).detach().float()
+        if self.biases.grad is None:  # otherwise an update is about to outdate it
+            self._folded = folded
         projected = self.pair.project(tokens)
         parts: list[Found] = []
         for cells in torch.stack(pairs_within(lengths), 1).split(CELLS_AT_ONCE):
             hidden = self.pair(projected, cells[:, 0], cells[:, 1]).relu_()
-            scores = (
-                functional.linear(hidden, self._folded, self.biases.flatten()).float().sigmoid()
-            )
+            scores = functional.linear(hidden, folded, self.biases.flatten()).float().sigmoid()
             # A cell keeps its best labels only, which matters just when nearly all of them fire.
             fired = (scores.amax(1) > threshold).nonzero()[:, 0]
             scores, labels = scores[fired].topk(min(scores.shape[1], 4 * MAX_RELATIONS_PER_PAIR))

@@ -33,6 +33,10 @@ def create_pipeline(config: Config | dict[str, Any]) -> Language:
         raise UserError(str(error).strip()) from error
 
 
+def blank_pipeline(lang: str) -> Language:
+    return create_pipeline({"nlp": {"lang": lang, "pipeline": []}, "components": {}})
+
+
 def training_settings(nlp: Language) -> dict[str, Any]:
     """The `[training]` section, checked and resolved."""
     try:
