@@ -19,7 +19,7 @@ _FEATURES = [NORM, LEMMA, TAG, POS, MORPH, ENT_TYPE]
 
 
 class Words:
-    """A document's tokens other than whitespace, so that line breaks change no result."""
+    """A document's tokens other than whitespace, so that wrapping a line changes no result."""
 
     def __init__(self, doc: Doc) -> None:
         self.doc = doc
@@ -32,12 +32,16 @@ class Words:
         # Addresses and numbers take up to a wordpiece a character, and so count for more.
         costs = 1 + lengths.clip(max=MAX_TOKEN_PIECES) // numpy.where(is_alpha, 16, 5)
         self.cost_before: list[int] = [0, *costs.cumsum().tolist()]
-        opening = sentence_starts(doc, numpy.flatnonzero(is_space).tolist())
-        edges = {bisect_left(self.tokens, token) for token in opening}
-        self.sentence_edges = sorted({0, *edges, len(self.tokens)})
+        self._spaces: list[int] = numpy.flatnonzero(is_space).tolist()
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @cached_property
+    def sentence_edges(self) -> list[int]:
+        """The first word of each sentence, and the end."""
+        opening = sentence_starts(self.doc, self._spaces)
+        return sorted({0, *(bisect_left(self.tokens, token) for token in opening), len(self)})
 
     @cached_property
     def letters_before(self) -> list[int]:

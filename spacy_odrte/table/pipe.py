@@ -178,19 +178,19 @@ class TripleExtractor(TrainablePipe):
         examples = list(examples)
         validate_examples(examples, "TripleExtractor.update")
         tables.network_of(self.model)
-        annotations = [Annotation.of(eg) for eg in examples if has_triple_annotation(eg.reference)]
+        annotations = {
+            index: Annotation.of(example)
+            for index, example in enumerate(examples)
+            if has_triple_annotation(example.reference)
+        }
+        text_count = len(annotations)
         self._has_seen_annotation |= bool(annotations)
         if examples and not self._has_seen_annotation:
             raise UserError(LOST_TRIPLES)
-        if listeners_in(self.model):
-            # A listener has vectors for just the documents that its upstream saw.
-            indices = [i for i, eg in enumerate(examples) if has_triple_annotation(eg.reference)]
-            by_index = dict(zip(indices, annotations, strict=True))
-        elif random.random() < self.run_on_share:
-            by_index = dict(enumerate(run_together(annotations, self._size)))
-        else:
-            by_index = dict(enumerate(annotations))
-        windows = (w for index, each in by_index.items() for w in self._cut(each.words, index))
+        # A listener has vectors for just the documents that its upstream saw.
+        if not listeners_in(self.model) and random.random() < self.run_on_share:
+            annotations = dict(enumerate(run_together(list(annotations.values()), self._size)))
+        windows = (w for index, each in annotations.items() for w in self._cut(each.words, index))
         ids = [
             {name: i for i, name in enumerate(names)} for names in (self.labels, self.entity_labels)
         ]
@@ -199,8 +199,8 @@ class TripleExtractor(TrainablePipe):
             self.model,
             [example.predicted for example in examples],
             group_windows(windows, self.work_budget),
-            lambda group: gold_tensors(group, by_index, *ids),
-            len(annotations),
+            lambda group: gold_tensors(group, annotations, *ids),
+            text_count,
         )
         if sgd not in (None, False):
             self.finish_update(sgd)

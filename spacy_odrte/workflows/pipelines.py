@@ -1,5 +1,7 @@
 """Creating and loading pipelines, with errors that say the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import spacy
@@ -26,11 +28,18 @@ def select_device(gpu_id: int) -> None:
         set_gpu_allocator("pytorch")
 
 
-def create_pipeline(config: Config | dict[str, Any]) -> Language:
+@contextmanager
+def config_errors() -> Iterator[None]:
+    """spaCy's messages for a bad config, or for a language it cannot import, name the cause."""
     try:
-        return _allow_long_texts(spacy.util.load_model_from_config(Config(config), auto_fill=True))
+        yield
     except (ImportError, ConfigValidationError) as error:
         raise UserError(str(error).strip()) from error
+
+
+def create_pipeline(config: Config | dict[str, Any]) -> Language:
+    with config_errors():
+        return _allow_long_texts(spacy.util.load_model_from_config(Config(config), auto_fill=True))
 
 
 def blank_pipeline(lang: str) -> Language:
@@ -39,11 +48,9 @@ def blank_pipeline(lang: str) -> Language:
 
 def training_settings(nlp: Language) -> dict[str, Any]:
     """The `[training]` section, checked and resolved."""
-    try:
+    with config_errors():
         section = nlp.config.interpolate()["training"]
         return spacy.registry.resolve(section, schema=ConfigSchemaTraining)
-    except ConfigValidationError as error:
-        raise UserError(str(error).strip()) from error
 
 
 def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = None) -> Language:

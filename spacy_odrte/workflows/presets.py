@@ -5,9 +5,10 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from spacy.util import load_config
-from thinc.api import Config, ConfigValidationError
+from thinc.api import Config
 
 from ..errors import UserError
+from .pipelines import config_errors
 
 ENCODER = "components.odrte.model.tok2vec"
 # A preset's `epochs` is for this many tokens, about 5,000 sentences.
@@ -48,10 +49,8 @@ def load_preset(
         elif lang != "en":
             overrides[f"{ENCODER}.name"] = preset["multilingual_encoder"]
             overrides[f"{ENCODER}.layers"] = preset.get("multilingual_layers")
-        try:
+        with config_errors():
             config = load_config(path, overrides=overrides | settings)
-        except ConfigValidationError as error:
-            raise UserError(str(error).strip()) from error
     if not any(key.startswith("nlp.tokenizer") for key in settings):
         del config["nlp"]["tokenizer"]  # so that the language's own is filled in
     return config

@@ -66,7 +66,7 @@ def train(
         examples, dev = _hold_out(examples, train_path, seed)
     else:
         dev = read_examples(dev_path, nlp)
-        if _relations(examples) and _relations(examples).isdisjoint(_relations(dev)):
+        if (relations := _relations(examples)) and relations.isdisjoint(_relations(dev)):
             raise UserError(
                 f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "
                 "model. Give dev data of the same kind, or none to hold some out."
