@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_odrte.table import box_network
-from spacy_odrte.table.network import Gold
+from spacy_odrte.table.network import Batch, Gold
 
 
 def make_network(seed):
@@ -58,7 +58,7 @@ def test_pruning_changes_no_result(seed, monkeypatch):
             for relation, chance in enumerate(relation_chances(network, tokens, head, tail)):
                 scores[(*head, *tail, relation)] = prior * chance
     threshold = sum(sorted(scores.values())[-21:-19]) / 2
-    search = tokens, torch.tensor([5, 1, 3]), threshold
+    search = Batch(tokens, torch.tensor([5, 1, 3]), None), threshold
     found = network.find(*search, network.find_entities(*search))
     keys = map(tuple, torch.column_stack([found.boxes, found.relations]).tolist())
     expected = {key: score for key, score in scores.items() if score > threshold}
@@ -83,4 +83,5 @@ def test_loss_is_the_cross_entropy_of_spans_and_of_gold_pairs(data, seed):
             expected += sum(entropy(chance, r in related) for r, chance in enumerate(chances))
     table = torch.tensor(triples).view(-1, 5).long()
     gold = Gold(table[:, :4], table[:, 4], torch.tensor(entities).view(-1, 2).long(), None)
-    assert network.loss(tokens, torch.tensor([4, 3]), gold).item() == pytest.approx(expected, 1e-2)
+    loss = network.loss(Batch(tokens, torch.tensor([4, 3]), None), gold)
+    assert loss.item() == pytest.approx(expected, 1e-2)

@@ -106,11 +106,12 @@ def test_a_model_is_replaced_only_when_told_to(odrte, data, tmp_path):
 
 def test_the_threshold_chosen_on_dev_is_saved(odrte, data, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MIN_TRIPLES_TO_TUNE", 1)
-    monkeypatch.setattr(training, "best_threshold", lambda comparisons: 0.35)
+    monkeypatch.setattr(training, "best_threshold", lambda *_: 0.35)
     out, _ = odrte("train", data, "--dev", data, "-o", tmp_path, "--preset", "cnn", "--epochs", 30)
     nlp = spacy.load(out.strip())
     report = json.loads(odrte("evaluate", out.strip(), data, "--json")[0])
     assert nlp.get_pipe("odrte").threshold == 0.35
+    assert nlp.get_pipe("odrte").calibration not in (None, (1, 0))
     assert report["f1"] == pytest.approx(nlp.meta["performance"]["triples_f"])
 
 

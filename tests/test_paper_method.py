@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from benchmarks import literal
 from spacy_odrte.table import walks
-from spacy_odrte.table.network import Found, Gold
+from spacy_odrte.table.network import Batch, Found, Gold
 from spacy_odrte.table.vertex_network import VertexNetwork
 
 RELATIONS = 5
@@ -86,7 +86,9 @@ def test_loss_and_gradients_equal_the_equations(batch, seed, sampled):
     tokens = torch.randn(sum(lengths), 6, requires_grad=True)
     triples = [t for i, (_, own) in enumerate(batch) for t in shifted(own, sum(lengths[:i]))]
     table = torch.tensor([[*box, relation] for box, relation in triples]).view(-1, 5).long()
-    ours = network.loss(tokens, torch.tensor(lengths), Gold(table[:, :4], table[:, 4], None, None))
+    ours = network.loss(
+        Batch(tokens, torch.tensor(lengths), None), Gold(table[:, :4], table[:, 4], None, None)
+    )
     expected = sum(
         literal.loss(part, weights_of(network), own, sample.tolist(), 0.01)
         for part, (_, own), sample in zip(tokens.split(lengths), batch, samples, strict=True)
@@ -128,7 +130,9 @@ def test_prediction_equals_the_dense_tables_decoded(monkeypatch):
         for part, start in zip(tokens.split(lengths), (0, 4, 5), strict=True):
             scores, _ = literal.tables(part, weights_of(network))
             expected |= shifted(literal.decode(scores > 0.5), start)
-        assert as_set(network.find(tokens, torch.tensor(lengths), 0.5, None)) == expected
+        assert (
+            as_set(network.find(Batch(tokens, torch.tensor(lengths), None), 0.5, None)) == expected
+        )
         total += len(expected)
     assert total > 20
 

@@ -92,3 +92,7 @@ def test_a_gold_entity_that_the_text_lacks_counts_against_recall(match):
 )
 def test_the_tuned_threshold_parts_right_from_wrong(wrong, right, low, high):
     assert low <= best_threshold([Comparison("", {"no": wrong, "yes": right}, {"yes"}, {})]) <= high
+
+
+def test_no_threshold_is_chosen_below_the_lowest_score_that_was_looked_at():
+    assert best_threshold([Comparison("", {"yes": 0.31}, {"yes", "missed"}, {})], 0.3) == 0.3

@@ -7,7 +7,19 @@ from itertools import accumulate
 from typing import cast
 
 import numpy
-from spacy.attrs import ENT_TYPE, IDX, IS_ALPHA, IS_SPACE, LEMMA, LENGTH, MORPH, NORM, POS, TAG
+from spacy.attrs import (
+    ENT_TYPE,
+    IDX,
+    IS_ALPHA,
+    IS_SPACE,
+    LEMMA,
+    LENGTH,
+    MORPH,
+    NORM,
+    ORTH,
+    POS,
+    TAG,
+)
 from spacy.tokens import Doc
 from thinc.types import Ints2d
 
@@ -23,9 +35,9 @@ class Words:
 
     def __init__(self, doc: Doc) -> None:
         self.doc = doc
-        rows = doc.to_array([IS_SPACE, IDX, LENGTH, IS_ALPHA])
+        rows = doc.to_array([IS_SPACE, IDX, LENGTH, IS_ALPHA, ORTH])
         is_space = rows[:, 0].astype(bool)
-        _, starts, lengths, is_alpha = rows[~is_space].astype(int).T
+        _, starts, lengths, is_alpha, self.hashes = rows[~is_space].astype(numpy.int64).T
         self.tokens: list[int] = numpy.flatnonzero(~is_space).tolist()
         self.start_chars: list[int] = starts.tolist()
         self.end_chars: list[int] = (starts + lengths).tolist()

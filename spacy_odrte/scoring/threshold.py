@@ -5,16 +5,16 @@ import numpy
 from .matching import Comparison
 from .scorer import count
 
-# Predictions must be made at the lowest of these for all of them to be tried in one pass.
 CANDIDATES = [step / 20 for step in range(2, 19)]
 
 
-def best_threshold(comparisons: list[Comparison]) -> float:
+def best_threshold(comparisons: list[Comparison], lowest: float = 0.0) -> float:
     """The candidate where F1, averaged with its neighbours' to steady a small set, is highest.
 
-    Of equals, the one nearest to 0.5 wins.
+    Of equals, the one nearest to 0.5 wins. Predictions below `lowest` were never made, so no
+    threshold below it can be judged.
     """
     scores = numpy.array([count(comparisons, threshold).fscore for threshold in CANDIDATES])
     smoothed = numpy.convolve(numpy.pad(scores, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
     ranked = zip(smoothed.round(9), CANDIDATES, strict=True)
-    return max(ranked, key=lambda pair: (pair[0], -abs(pair[1] - 0.5)))[1]
+    return max(ranked, key=lambda pair: (pair[1] >= lowest, pair[0], -abs(pair[1] - 0.5)))[1]

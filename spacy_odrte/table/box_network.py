@@ -1,17 +1,21 @@
 """The tuned network: an entity table prunes the cells, and a box is scored as a whole."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..runtime.ragged import best_within, enumerate_items, pairs_within, starts_of
+from . import rivals
+from .lexicon import CLASS_COUNT, Lexicon
 from .network import (
     MAX_RELATIONS_PER_PAIR,
     MAX_TRIPLES_PER_TOKEN,
     VERTEX_COLUMNS,
     VERTEX_ROWS,
+    Batch,
     Entities,
     Found,
     Gold,
@@ -23,6 +27,8 @@ BOXES_AT_ONCE = 2048
 # A window keeps its best entities: one for each token, and these few more for nested ones.
 SPARE_ENTITIES = 4
 INITIAL_ENTITY_BIAS = -4.0
+# Adam moves a weight by about the rate at each step, too little for one that must grow to units.
+LEXICON_GAIN = 10.0
 
 
 class BoxNetwork(TableNetwork):
@@ -46,6 +52,9 @@ class BoxNetwork(TableNetwork):
         entity_width: int,
         context_width: int,
         dropout: float,
+        uses_lexicon: bool = False,
+        lexicon_size: int = 0,
+        suppression: float = 0.0,
     ) -> None:
         super().__init__(input_width=input_width, type_count=type_count)
         self.dropout = nn.Dropout(dropout)
@@ -59,13 +68,40 @@ class BoxNetwork(TableNetwork):
         nn.init.constant_(self.entity_output.bias, INITIAL_ENTITY_BIAS)
         nn.init.constant_(self.vertex_output.bias, -math.log(relation_count) - 1.5)
         nn.init.normal_(self.vertex_output.weight, std=0.005)
+        self.uses_lexicon = uses_lexicon
+        self.suppression = suppression
+        self.lexicon: Lexicon | None = None
+        if lexicon_size:
+            self._take_lexicon(Lexicon(lexicon_size))
 
-    def entity_table(self, tokens: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def _take_lexicon(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        weight = self.entity_output.weight
+        self.class_hidden = nn.Parameter(weight.new_zeros(CLASS_COUNT, weight.shape[1]))
+        # The last of these is added to every span, so that unknown ones can move as quickly.
+        self.class_logits = nn.Parameter(weight.new_zeros(CLASS_COUNT + 1))
+
+    def adapt(self, words: Tensor, lengths: Tensor, gold: Gold) -> dict[str, Any]:
+        self.suppression = rivals.suppression_for(gold, len(words))
+        if self.uses_lexicon and len(gold.entities):
+            self._take_lexicon(Lexicon.count(words, lengths, gold.entities))
+        size = 0 if self.lexicon is None else len(self.lexicon.keys)
+        return {"lexicon_size": size, "suppression": self.suppression}
+
+    def entity_table(self, batch: Batch, gold: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Every span of every window as [spans, 2], sorted, and their logits."""
+        tokens, lengths, words = batch
         window, place = enumerate_items(lengths)
         first, width = enumerate_items(lengths[window] - place)
-        hidden = self.entity_pair(self.entity_pair.project(tokens), first, first + width).relu_()
-        return torch.stack([first, first + width], 1), self.entity_output(hidden)[:, 0].float()
+        spans = torch.stack([first, first + width], 1)
+        hidden = self.entity_pair(self.entity_pair.project(tokens), first, first + width)
+        if self.lexicon is None:
+            return spans, self.entity_output(hidden.relu_())[:, 0].float()
+        listed, classes = self.lexicon(words, lengths, spans, gold)
+        hidden = hidden.index_add_(0, listed, self.class_hidden[classes].to(hidden.dtype))
+        logits = self.entity_output(hidden.relu_())[:, 0].float()
+        logits = logits + LEXICON_GAIN * self.class_logits[-1]
+        return spans, logits.index_add(0, listed, LEXICON_GAIN * self.class_logits[classes])
 
     def project(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return *self.pair.project(tokens), self.context_input(tokens).float()
@@ -83,10 +119,10 @@ class BoxNetwork(TableNetwork):
         hidden = (vertices + self.context_output(between)[:, None]).relu_()
         return self.vertex_output(hidden.flatten(1)).float()
 
-    def loss(self, tokens: Tensor, lengths: Tensor, gold: Gold) -> Tensor:
+    def loss(self, batch: Batch, gold: Gold) -> Tensor:
         """Cross-entropy, summed over all spans and over all ordered pairs of gold entities."""
-        tokens, size = self.dropout(tokens), len(tokens)
-        spans, logits = self.entity_table(tokens, lengths)
+        tokens, lengths, size = self.dropout(batch.tokens), batch.lengths, len(batch.tokens)
+        spans, logits = self.entity_table(batch._replace(tokens=tokens), gold.entities)
         targets = torch.zeros_like(logits)
         targets[_find_pairs(spans, gold.entities, size)] = 1
         total = _summed_loss(logits, targets) + self.type_loss(tokens, gold)
@@ -99,17 +135,16 @@ class BoxNetwork(TableNetwork):
             total = total + _summed_loss(logits, targets)
         return total
 
-    def find_entities(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Entities:
-        spans, logits = self.entity_table(tokens, lengths)
-        chances = logits.sigmoid()
+    def find_entities(self, batch: Batch, threshold: float) -> Entities:
+        spans, logits = self.entity_table(batch)
+        chances, lengths = logits.sigmoid(), batch.lengths
         likely = (chances > threshold).nonzero()[:, 0]
         window = torch.repeat_interleave(lengths)[spans[likely, 0]]
         likely = likely[best_within(chances[likely], window, lengths + SPARE_ENTITIES)]
         return Entities(spans[likely], chances[likely])
 
-    def find(
-        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
-    ) -> Found:
+    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
+        tokens, lengths, _ = batch
         assert entities is not None
         spans, chances = entities
         pairs = _entity_pairs(spans, lengths)
@@ -126,7 +161,8 @@ class BoxNetwork(TableNetwork):
                 scores, relations = scores.topk(min(scores.shape[1], MAX_RELATIONS_PER_PAIR))
                 box, rank = (scores > threshold).nonzero().T
                 parts.append(Found(boxes[box], relations[box, rank], scores[box, rank]))
-        return Found.join(parts).best(lengths, MAX_TRIPLES_PER_TOKEN)
+        found = Found.join(parts).best(lengths, MAX_TRIPLES_PER_TOKEN)
+        return rivals.suppress(found, len(tokens), self.suppression)
 
 
 def _entity_pairs(entities: Tensor, lengths: Tensor) -> Tensor:

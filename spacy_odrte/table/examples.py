@@ -125,9 +125,12 @@ def entity_tensor(
 def gold_tensors(
     group: Sequence[Window],
     annotations: Mapping[int, Annotation],
-    relation_ids: Mapping[str, int],
-    type_ids: Mapping[str, int],
+    relations: Sequence[str],
+    types: Sequence[str],
 ) -> Gold:
+    relation_ids, type_ids = (
+        {name: i for i, name in enumerate(names)} for names in (relations, types)
+    )
     rows = []
     for window, shift in _shifts(group):
         for triple in inside(annotations[window.doc_index].triples, window):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
+import numpy
 import torch
 from spacy.tokens import Doc
 from thinc.api import Model, torch2xp, xp2torch
@@ -16,7 +17,7 @@ from ..runtime.windows import Window
 from .box_network import BoxNetwork
 from .entities import Entity
 from .examples import entity_tensor
-from .network import Entities, Gold, TableNetwork
+from .network import Batch, Entities, Gold, TableNetwork
 from .vertex_network import VertexNetwork
 from .walks import Decoder
 
@@ -48,6 +49,7 @@ def build_box_model(
     entity_width: int = 128,
     context_width: int = 128,
     dropout: float = 0.0,
+    lexicon: bool = True,
     learn_rate_scale: float = 1.0,
     precision: Precision = "auto",
 ) -> Model:
@@ -58,6 +60,7 @@ def build_box_model(
         entity_width=entity_width,
         context_width=context_width,
         dropout=dropout,
+        uses_lexicon=lexicon,
     )
     return _assemble(tok2vec, ModuleShim(network, precision=precision, rate_scale=learn_rate_scale))
 
@@ -107,18 +110,27 @@ def initialize(model: Model, sample: list[Doc], *, relation_count: int, type_cou
     _shim(model).set_module(spec)
 
 
+def adapt(model: Model, texts: Sequence[Window], gold: Gold) -> None:
+    """Let a new network study all the training texts, each as one window."""
+    shim = _shim(model)
+    gold = Gold(*(tensor.to(shim.device) for tensor in gold))
+    lengths, words = _lengths_and_words(texts, shim.device)
+    shim.cfg |= network_of(model).adapt(words, lengths, gold)
+    shim.module.eval()
+
+
 def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Callable]:
     shim, hits = _shim(model), list[Hit]()
     encoded = encode_groups(model.get_ref("tok2vec"), search.docs, search.groups, is_train=False)
     for group, vectors, _ in encoded:
-        tokens, lengths = _as_tensors(vectors, group, shim.device)
+        batch = tokens, lengths, _ = _as_batch(vectors, group, shim.device)
         with shim.running(is_train=False) as network:
             if search.given is None:
-                entities = network.find_entities(tokens, lengths, search.threshold)
+                entities = network.find_entities(batch, search.threshold)
             else:
                 spans = entity_tensor(group, search.given.__getitem__, {})[:, :2].to(shim.device)
                 entities = Entities(spans, tokens.new_ones(len(spans)))
-            boxes, relations, scores = network.find(tokens, lengths, search.threshold, entities)
+            boxes, relations, scores = network.find(batch, search.threshold, entities)
             results = [(boxes, relations.tolist(), scores)]
             if search.wants_entities and entities is not None:
                 results.append((entities.spans, [None] * len(entities.spans), entities.chances))
@@ -155,17 +167,23 @@ def learn(
     shim, total = _shim(model), 0.0
     encoded = encode_groups(model.get_ref("tok2vec"), docs, groups, is_train=True)
     for group, vectors, backprop in encoded:
-        tokens, lengths = _as_tensors(vectors, group, shim.device)
+        batch = _as_batch(vectors, group, shim.device)
+        batch.tokens.requires_grad_()
         gold = Gold(*(tensor.to(shim.device) for tensor in gold_of(group)))
         with shim.running(is_train=True) as network:
-            loss = network.loss(tokens.requires_grad_(), lengths, gold) / text_count
+            loss = network.loss(batch, gold) / text_count
         loss.backward()
-        backprop(cast(Floats2d, torch2xp(cast(torch.Tensor, tokens.grad))))
+        backprop(cast(Floats2d, torch2xp(cast(torch.Tensor, batch.tokens.grad))))
         total += loss.item()
     return total
 
 
-def _as_tensors(
-    vectors: Floats2d, group: Sequence[Window], device: torch.device
+def _as_batch(vectors: Floats2d, group: Sequence[Window], device: torch.device) -> Batch:
+    return Batch(xp2torch(vectors, device=device), *_lengths_and_words(group, device))
+
+
+def _lengths_and_words(
+    group: Sequence[Window], device: torch.device
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    return xp2torch(vectors, device=device), torch.tensor(list(map(len, group)), device=device)
+    hashes = numpy.concatenate([window.words.hashes[window.start : window.end] for window in group])
+    return torch.tensor(list(map(len, group)), device=device), torch.from_numpy(hashes).to(device)

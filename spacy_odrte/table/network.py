@@ -4,7 +4,7 @@ A batch is the token vectors of its windows, end to end, and every index counts 
 A triple is a box in its relation's table, where rows are head tokens and columns tail tokens.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,12 @@ NO_TYPE = -1
 MAX_TRIPLES_PER_TOKEN = 4
 MAX_RELATIONS_PER_PAIR = 16
 MAX_DISTANCE_BUCKET = 15
+
+
+class Batch(NamedTuple):
+    tokens: Tensor  # [tokens, input_width]
+    lengths: Tensor  # [windows]
+    words: Tensor  # [tokens]: a hash of each token's text
 
 
 class Gold(NamedTuple):
@@ -46,7 +52,9 @@ class Found(NamedTuple):
     def best(self, lengths: Tensor, per_token: int) -> Self:
         """At most `per_token` times a window's length from each window."""
         window = torch.repeat_interleave(lengths)[self.boxes[:, 0]]
-        kept = best_within(self.scores, window, lengths * per_token)
+        return self.select(best_within(self.scores, window, lengths * per_token))
+
+    def select(self, kept: Tensor) -> Self:
         return type(self)(*(column[kept] for column in self))
 
 
@@ -93,17 +101,19 @@ class TableNetwork(nn.Module):
         super().__init__()
         self.type_layer = nn.Linear(2 * input_width, type_count) if type_count else None
 
-    def loss(self, tokens: Tensor, lengths: Tensor, gold: Gold) -> Tensor:
-        """Summed over windows. `tokens` is [tokens, input_width] and `lengths` is [windows]."""
+    def adapt(self, words: Tensor, lengths: Tensor, gold: Gold) -> dict[str, Any]:
+        """Study all the training texts. Returns the arguments that rebuild the changed network."""
+        return {}
+
+    def loss(self, batch: Batch, gold: Gold) -> Tensor:
+        """Summed over windows."""
         raise NotImplementedError
 
-    def find_entities(self, tokens: Tensor, lengths: Tensor, threshold: float) -> Entities | None:
+    def find_entities(self, batch: Batch, threshold: float) -> Entities | None:
         """None if the network finds entities only as parts of triples."""
         return None
 
-    def find(
-        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
-    ) -> Found:
+    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
         """Heads and tails come from `entities`: those of `find_entities`, or the user's."""
         raise NotImplementedError
 

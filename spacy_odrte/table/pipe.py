@@ -1,7 +1,7 @@
 """The `odrte` pipeline component."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from spacy.language import Language
@@ -15,14 +15,16 @@ from ..errors import UserError, logger
 from ..runtime.features import listeners_in
 from ..runtime.windows import Window, cut_windows, group_windows
 from ..runtime.words import Words
+from ..scoring.calibration import Calibration
 from ..triples import has_triple_annotation, span_at, store_rows
 from . import model as tables
 from .entities import read_entities, write_entities
 from .examples import Annotation, gold_tensors, report_unlearnable, window_needed
+from .network import Gold
 from .predictions import Prediction, collect
 from .run_ons import run_together
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOST_TRIPLES = (
     "None of the training examples is annotated with triples. Set example.reference._.triples, "
     "to [] for a text without any. Triples are lost by a DocBin without store_user_data=True, by "
@@ -72,6 +74,7 @@ class TripleExtractor(TrainablePipe):
             "labels": [],
             "entity_labels": [],
             "window": window_needed([]),
+            "calibration": None,
         }
         self._has_seen_annotation = False
 
@@ -83,6 +86,15 @@ class TripleExtractor(TrainablePipe):
     @property
     def entity_labels(self) -> tuple[str, ...]:
         return tuple(self.cfg["entity_labels"])
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What turns the network's scores into those of triples. None leaves them as they are."""
+        return self.cfg["calibration"] and Calibration(*self.cfg["calibration"])
+
+    @calibration.setter
+    def calibration(self, calibration: Calibration | None) -> None:
+        self.cfg["calibration"] = calibration and list(calibration)
 
     @property
     def label_data(self) -> list[str]:
@@ -127,7 +139,8 @@ class TripleExtractor(TrainablePipe):
             )
         types = {label for each in annotations for _, _, label in each.entities if label}
         self.cfg["entity_labels"] = sorted(types)
-        self.cfg["window"] = window_needed(annotations)
+        self.cfg |= {"format": FORMAT_VERSION, "window": window_needed(annotations)}
+        self.calibration = None
         if annotations and (skipped := len(examples) - len(annotations)):
             message = "%d of %d texts are not annotated, and are skipped."
             logger.warning(message, skipped, len(examples))
@@ -136,6 +149,12 @@ class TripleExtractor(TrainablePipe):
         tables.initialize(
             self.model, sample, relation_count=len(self.labels), type_count=len(types)
         )
+        distinct = dict(enumerate({each.words.doc.text: each for each in annotations}.values()))
+        if texts := [Window(each.words, i, 0, len(each.words)) for i, each in distinct.items()]:
+            tables.adapt(self.model, texts, self._gold(texts, distinct))
+
+    def _gold(self, group: Sequence[Window], annotations: dict[int, Annotation]) -> Gold:
+        return gold_tensors(group, annotations, self.labels, self.entity_labels)
 
     @property
     def _size(self) -> int:
@@ -155,8 +174,11 @@ class TripleExtractor(TrainablePipe):
         source = self.restrict_to
         given = None if source is None else [read_entities(each, source) for each in words]
         groups = group_windows(windows, self.work_budget)
-        search = tables.Search(docs, groups, self.threshold, given, self.entities_to is not None)
-        return collect(self.model.predict(search), search, self.labels, self.entity_labels)
+        calibration = self.calibration
+        threshold = calibration.score_at(self.threshold) if calibration else self.threshold
+        search = tables.Search(docs, groups, threshold, given, self.entities_to is not None)
+        hits = self.model.predict(search)
+        return collect(hits, search, self.labels, self.entity_labels, calibration)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
         for doc, (rows, entities) in zip(docs, scores, strict=True):
@@ -191,15 +213,12 @@ class TripleExtractor(TrainablePipe):
         if not listeners_in(self.model) and random.random() < self.run_on_share:
             annotations = dict(enumerate(run_together(list(annotations.values()), self._size)))
         windows = (w for index, each in annotations.items() for w in self._cut(each.words, index))
-        ids = [
-            {name: i for i, name in enumerate(names)} for names in (self.labels, self.entity_labels)
-        ]
         set_dropout_rate(self.model, drop)
         losses[self.name] += tables.learn(
             self.model,
             [example.predicted for example in examples],
             group_windows(windows, self.work_budget),
-            lambda group: gold_tensors(group, annotations, *ids),
+            lambda group: self._gold(group, annotations),
             text_count,
         )
         if sgd not in (None, False):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..scoring.calibration import Calibration
 from ..triples import Row
 from .model import Hit, Search
 
@@ -16,13 +17,19 @@ class Prediction(NamedTuple):
 
 
 def collect(
-    hits: list[Hit], search: Search, relations: Sequence[str], types: Sequence[str]
+    hits: list[Hit],
+    search: Search,
+    relations: Sequence[str],
+    types: Sequence[str],
+    calibration: Calibration | None,
 ) -> list[Prediction]:
     """Entities that the user gave keep their own labels."""
     rows: list[dict[tuple, Row]] = [{} for _ in search.docs]
     entities: list[dict[tuple[int, int], str]] = [{} for _ in search.docs]
     given = [{(first, last): label for first, last, label in own} for own in search.given or ()]
-    for window, edges, type_ids, relation, score in hits:
+    scores = [hit.score for hit in hits]
+    chances = calibration.chances(scores) if calibration else scores
+    for (window, edges, type_ids, relation, score), chance in zip(hits, chances, strict=True):
         if not window.sees_best(min(edges), max(edges)):
             continue
         if relation is None and score <= MIN_ENTITY_SCORE:
@@ -35,7 +42,7 @@ def collect(
         if relation is not None:
             head, tail = places
             key = head[0], tail[0], head[1], tail[1], relations[relation]
-            rows[index][key] = Row(*key, entities[index][head], entities[index][tail], score)
+            rows[index][key] = Row(*key, entities[index][head], entities[index][tail], chance)
     return [
         Prediction(list(own.values()), sorted((*place, label) for place, label in found.items()))
         for own, found in zip(rows, entities, strict=True)

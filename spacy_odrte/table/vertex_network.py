@@ -11,6 +11,7 @@ from .network import (
     MAX_TRIPLES_PER_TOKEN,
     VERTEX_COLUMNS,
     VERTEX_ROWS,
+    Batch,
     Entities,
     Found,
     Gold,
@@ -63,8 +64,9 @@ class VertexNetwork(TableNetwork):
         count = min(len(priority), max(self.sampled_relations, len(positive.unique())))
         return priority.topk(count).indices.sort().values
 
-    def loss(self, tokens: Tensor, lengths: Tensor, gold: Gold) -> Tensor:
+    def loss(self, batch: Batch, gold: Gold) -> Tensor:
         """Equations 10 to 14. The type classifier only reads the encoder, which it leaves alone."""
+        tokens, lengths, _ = batch
         self._folded = None
         projected = self.pair.project(tokens)
         windows = torch.repeat_interleave(lengths)[gold.boxes[:, 0]]
@@ -88,9 +90,8 @@ class VertexNetwork(TableNetwork):
             )
         return total
 
-    def find(
-        self, tokens: Tensor, lengths: Tensor, threshold: float, entities: Entities | None
-    ) -> Found:
+    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
+        tokens, lengths, _ = batch
         folded = self._folded
         if folded is None:
             folded = self.fold(slice(None)).flatten(0, 1).detach().float()
@@ -113,7 +114,7 @@ class VertexNetwork(TableNetwork):
             ends, size = found.boxes.view(-1, 2, 2), len(tokens)
             allowed = entities.spans[:, 0] * size + entities.spans[:, 1]
             kept = torch.isin(ends[..., 0] * size + ends[..., 1], allowed).all(1)
-            found = Found(*(column[kept] for column in found))
+            found = found.select(kept)
         return found.best(lengths, MAX_TRIPLES_PER_TOKEN)
 
 

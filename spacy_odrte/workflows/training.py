@@ -18,9 +18,10 @@ from ..errors import UserError, logger
 from ..formats import native
 from ..formats.corpus import read_examples
 from ..formats.records import Record
+from ..scoring.calibration import Calibration
 from ..scoring.matching import compare
 from ..scoring.scorer import count
-from ..scoring.threshold import CANDIDATES, best_threshold
+from ..scoring.threshold import best_threshold
 from ..table.model import network_of
 from . import presets
 from .evaluation import predict_examples
@@ -34,6 +35,8 @@ HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 2000
 # With fewer gold triples than this, a tuned threshold is mostly noise.
 MIN_TRIPLES_TO_TUNE = 50
+# The network's lowest score that tuning looks at.
+TUNING_FLOOR = 0.01
 SETTINGS_READ = ("training.seed", "training.dropout", "training.batcher", "training.optimizer")
 
 
@@ -152,7 +155,7 @@ def _fingerprint(config: Config, *splits: list[Example]) -> str:
 
 
 def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> float:
-    """Dev F1. The threshold that gave it, and the scores, are left in the pipeline for saving."""
+    """Dev F1. The calibration, threshold and scores are left in the pipeline for saving."""
     extractor = extractor_of(nlp)
     config = nlp.get_pipe_config(extractor.name)
     tunes = (
@@ -160,13 +163,16 @@ def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> floa
         and network_of(extractor.model).threshold_only_filters
         and sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
     )
-    extractor.threshold = CANDIDATES[0] if tunes else fixed_threshold
+    extractor.calibration = None
+    extractor.threshold = TUNING_FLOOR if tunes else fixed_threshold
     scorer = config["scorer"] or {}
     rule = scorer.get("match", "exact"), scorer.get("typed", False)
     comparisons = list(compare(predict_examples(nlp, dev), *rule))
-    extractor.threshold = config["threshold"] = (
-        best_threshold(comparisons) if tunes else fixed_threshold
-    )
+    if tunes:
+        extractor.calibration = calibration = Calibration.fit(comparisons)
+        comparisons = list(map(calibration.apply, comparisons))
+        extractor.threshold = best_threshold(comparisons, *calibration.chances([TUNING_FLOOR]))
+    config["threshold"] = extractor.threshold
     scores = count(comparisons, extractor.threshold).to_dict()
     nlp.meta["performance"] = {f"triples_{name}": value for name, value in scores.items()}
     return scores["f"]
