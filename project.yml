@@ -22,6 +22,8 @@ vars:
   mode: "resume"
   # exact, span, last-word or first-word.
   match: "exact"
+  # For `ablate`: "small" takes under an hour on 2 cores, and "full" is the paper's, for a GPU.
+  size: "small"
   output: "training/${vars.dataset}/${vars.preset}"
   package_name: "triples_${vars.dataset}"
   version: "0.1.0"
@@ -49,6 +51,17 @@ commands:
       - >-
         python -m spacy_odrte evaluate '${vars.output}/model-best' '${vars.test}'
         --match ${vars.match} --gpu-id ${vars.gpu_id}
+
+  - name: "ablate"
+    help: "Train and score the OD-RTE paper's ablations."
+    script:
+      - "python -m spacy_odrte fetch ${vars.dataset} train '${vars.train}' --source '${vars.source}'"
+      - "python -m spacy_odrte fetch ${vars.dataset} dev '${vars.dev}' --source '${vars.source}'"
+      - "python -m spacy_odrte fetch ${vars.dataset} test '${vars.test}' --source '${vars.source}'"
+      - >-
+        python -m benchmarks.ablations '${vars.train}' '${vars.test}'
+        'training/${vars.dataset}/ablations-${vars.size}' --dev '${vars.dev}' --size ${vars.size}
+        --lang ${vars.lang} --match ${vars.match} --gpu-id ${vars.gpu_id} --epochs ${vars.epochs}
 
   - name: "package"
     help: "Build an installable wheel of the trained pipeline under packages/."
