@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+from spacy_odrte.cli import main
+
 from . import toys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -40,3 +42,17 @@ def saved_model(trained, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model"
     trained("cnn").to_disk(path)
     return path
+
+
+@pytest.fixture
+def odrte(capfd):
+    """Runs a command, checks its exit status, and gives its output and its notices."""
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        assert stop.value.code == status, err
+        return out, err
+
+    return run

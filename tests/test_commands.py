@@ -7,24 +7,9 @@ import sys
 import pytest
 import spacy
 
-from spacy_odrte.cli import main
 from spacy_odrte.workflows import datasets, presets, training
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
-
-
-@pytest.fixture
-def odrte(capfd):
-    """Runs a command, checks its exit status, and gives its output and its notices."""
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        out, err = capfd.readouterr()
-        assert stop.value.code == status, err
-        return out, err
-
-    return run
 
 
 @pytest.fixture
@@ -221,18 +206,3 @@ def test_extract_does_not_read_its_own_output(saved_model, tmp_path):
         command = [sys.executable, "-m", "spacy_odrte", "extract", saved_model, tmp_path]
         subprocess.run(command, stdout=out, timeout=100, check=True)
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 1100
-
-
-def test_inspect_counts_entities_that_are_hard_to_place(odrte, tmp_path):
-    facts = {
-        "Lund was rainy. Mira moved to Lund.": {("Mira", "moved to", "Lund")},
-        "Jon moved to Cancún.": {("Jon", "moved to", "Cancun"), ("Jon", "left", "Oslo")},
-        "Ada left Bergenfest.": {("Ada", "left", "Bergen")},
-        "Nobody came.": set(),
-    }
-    data = write_lines(tmp_path / "data.jsonl", [*native_records(facts), {"text": "Later."}])
-    report = json.loads(odrte("inspect", data, "--json")[0])
-    assert report["texts"] == {"with triples": 3, "with no triple": 1, "not annotated": 1}
-    assert report["relations"] == {"moved to": 2, "left": 2}
-    assert [finding["count"] for finding in report["findings"].values()] == [1, 1, 1, 1]
-    assert f"such as 'Lund' in {data}, line 1" in odrte("inspect", data)[0]

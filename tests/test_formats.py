@@ -205,8 +205,9 @@ def test_a_docbin_converts_with_its_other_annotation(tmp_path):
     assert read_examples(tmp_path / "b.spacy", english)[0].reference.cats == doc.cats
 
 
-def test_keys_that_cannot_be_kept_are_reported(caplog):
-    parse_annotated(record({"text": "Mira", "wikidata": "Q1"}), "")
+def test_keys_that_cannot_be_kept_are_reported(caplog, tmp_path):
+    facts_of(write_lines(tmp_path / "a.jsonl", [record({"text": "Mira", "wikidata": "Q1"})] * 2))
+    assert "2 keys" in caplog.text
     assert "'wikidata'" in caplog.text
 
 

@@ -8,6 +8,7 @@ from thinc.api import Adam
 
 from spacy_odrte import Triple
 from spacy_odrte.errors import UserError
+from spacy_odrte.runtime.words import Words
 from spacy_odrte.table.examples import Annotation
 
 from . import toys
@@ -156,3 +157,27 @@ def test_predicting_before_an_update_is_applied_leaves_nothing_stale(tiny_encode
     reloaded = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
     ours, expected = ([t.score for t in each(FOUNDED)._.triples] for each in (nlp, reloaded))
     assert ours and ours == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "joins"),
+    [
+        ("Jon , of Voss.", [0, 0, 0, 2, 1]),
+        ("Saint-Malo .", [2, 3, 1, 0]),
+        ("Jon, of Saint-Malo.", [0] * 7),
+        ("Jon , Ada, of Voss.", [0] * 7),
+        ("Saint-Malo", [0] * 3),
+        ("", []),
+    ],
+)
+def test_only_text_that_came_tokenized_shows_its_joins(text, joins):
+    assert Words(spacy.blank("en")(text)).joins.tolist() == joins
+
+
+def test_an_encoder_that_sees_no_spaces_still_learns_given_tokens(tiny_encoder):
+    facts = {
+        "Mira , run Oslo.": {("Mira", "r", "Oslo.")},
+        "Mira , run Oslo .": {("Mira", "r", "Oslo")},
+    }
+    nlp = toys.overfit(toys.build("encoder", tiny_encoder), facts)
+    assert strings(nlp("Mira, run Oslo.")) == {("Mira", "r", "Oslo")}

@@ -4,9 +4,10 @@ import typer
 
 from ..errors import UserError
 from .console import notices, show_notices
-from .data import convert, fetch, inspect
+from .data import convert, fetch
 from .evaluate import evaluate
 from .extract import extract
+from .inspect import inspect
 from .train import train
 
 app = typer.Typer(

@@ -1,41 +1,21 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..workflows import conversion, datasets, inspection
+from ..workflows import conversion, datasets
 from ..workflows.pipelines import blank_pipeline
-from .options import AsJson, Lang
+from .options import OUTPUT_HELP, Format, Lang
 
 
 def convert(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="Annotated texts.")],
-    output: Annotated[Path, typer.Argument(help="A .jsonl, .json or .spacy file, or -.")],
+    output: Annotated[Path, typer.Argument(help=OUTPUT_HELP)],
+    format: Format = None,
     lang: Lang = "en",
 ) -> None:
     """Write annotated texts in the format that OUTPUT's extension names."""
-    conversion.convert(source, output, blank_pipeline(lang))
-
-
-def inspect(
-    data: Annotated[Path, typer.Argument(help="Annotated texts.")],
-    lang: Lang = "en",
-    as_json: AsJson = False,
-) -> None:
-    """Count a data set's texts, relations and overlaps, and the entities that are hard to place."""
-    report = inspection.inspect(data, blank_pipeline(lang))
-    if as_json:
-        print(json.dumps(report))
-        return
-    for section in ("texts", "relations", "patterns"):
-        print(section.title())
-        for name, number in report[section].items():
-            print(f"{number:8}  {name}")
-    print("Findings")
-    for key, finding in report["findings"].items():
-        example = f", such as {finding['example']}" if finding["count"] else ""
-        print(f"{finding['count']:8}  {inspection.FINDINGS[key]}{example}")
+    conversion.convert(source, output, blank_pipeline(lang), format)
 
 
 def fetch(

@@ -9,12 +9,14 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from ..errors import UserError
 from ..formats.corpus import read_examples
+from ..formats.files import kind_of
 from ..scoring.matching import Match
 from ..workflows import evaluation
 from ..workflows.pipelines import load_pipeline
 from .console import track
-from .options import AsJson, GpuId, ModelArgument, Threshold
+from .options import AsJson, Format, GpuId, ModelArgument, Threshold
 
 SECTIONS = {
     "per_relation": "Relation",
@@ -39,15 +41,28 @@ def evaluate(
     errors: Annotated[
         bool, typer.Option("--errors", help="List each missed and each wrong triple.")
     ] = False,
+    html: Annotated[
+        Path | None, typer.Option(help="Write a page that compares predictions with gold.")
+    ] = None,
+    format: Format = None,
     as_json: AsJson = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
 ) -> None:
     """Score a pipeline: micro precision, recall and F1, overall and for each relation."""
+    if html is not None and kind_of(html) not in (".html", ".htm"):
+        raise UserError(f"{html}: --html writes a page. Give a name that ends in .html.")
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)
-    examples = read_examples(data, nlp)
+    examples = read_examples(data, nlp, format)
     report = evaluation.evaluate(
-        nlp, examples, match=match, typed=typed, analyses=analyses, errors=errors, track=track
+        nlp,
+        examples,
+        match=match,
+        typed=typed,
+        analyses=analyses,
+        errors=errors,
+        page=html,
+        track=track,
     )
     if as_json:
         print(json.dumps(report))

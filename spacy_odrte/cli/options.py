@@ -4,6 +4,14 @@ from typing import Annotated
 
 import typer
 
+from ..formats.reading import FORMATS
+
+OUTPUT_HELP = "A .jsonl, .json, .spacy, .csv, .tsv, .ttl, .graphml or .html file, or -."
+
+Format = Annotated[
+    str | None,
+    typer.Option("--from", help=f"The data's format, if not recognised: {', '.join(FORMATS)}."),
+]
 ModelArgument = Annotated[str, typer.Argument(help="A trained pipeline: a folder or a package.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]

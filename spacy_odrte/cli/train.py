@@ -7,7 +7,7 @@ import typer
 from ..errors import UserError
 from ..workflows import presets, training
 from .console import track
-from .options import GpuId, Lang
+from .options import Format, GpuId, Lang
 
 
 def train(
@@ -16,6 +16,7 @@ def train(
     dev: Annotated[
         str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
     ] = "",
+    format: Format = None,
     preset: Annotated[str, typer.Option(help=", ".join(presets.preset_names()))] = "fast",
     lang: Lang = "en",
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")] = None,
@@ -37,6 +38,7 @@ def train(
         data,
         output,
         dev_path=Path(dev) if dev else None,
+        format=format,
         epochs=epochs,
         gpu_id=gpu_id,
         resume=resume,

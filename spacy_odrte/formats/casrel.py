@@ -15,5 +15,4 @@ def parse(value: dict[str, Any], place: str) -> Record:
     parsed = CasrelRecord.model_validate(value)
     facts = [Fact(Mention(h), relation, Mention(t)) for h, relation, t in parsed.triple_list]
     occurrences = place_facts(parsed.text, facts, [])
-    fields = {key: item for key, item in value.items() if key not in CasrelRecord.model_fields}
-    return Record(place, parsed.text, facts, fields=fields, occurrences=occurrences)
+    return Record(place, parsed.text, facts, [], parsed.other_keys(value), occurrences)

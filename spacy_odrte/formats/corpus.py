@@ -1,32 +1,46 @@
 """The `spacy-odrte.Corpus.v1` reader: training examples from any annotated format."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 from spacy.errors import Errors
 from spacy.language import Language
 from spacy.training import Example
+from spacy.vocab import Vocab
 
 from ..errors import UserError
 from .reading import read_annotated
+from .records import Record
 
 
-def read_examples(path: Path, nlp: Language) -> list[Example]:
+def read_records(path: Path, vocab: Vocab, format: str | None = None) -> list[Record]:
     """All texts of `path`, of which at least one must be annotated."""
-    examples = []
-    for record in read_annotated(path, nlp.vocab):
-        predicted = record.tokenize(nlp)
-        reference = record.annotate(predicted.copy()) if record.stored is None else record.stored
-        examples.append(Example(predicted, reference))
-    if not any(example.reference._.has_triple_annotation for example in examples):
+    records = list(read_annotated(path, vocab, format))
+    if all(record.facts is None for record in records):
         raise UserError(
-            f"{path}: none of its {len(examples)} texts is annotated with triples. A JSON record "
-            'needs a "triples" list, and a DocBin must be saved with store_user_data=True.'
+            f"{path}: none of its {len(records)} texts is annotated with triples. A JSON record "
+            'needs a "triples" list, a tool\'s export must be one that holds relations (for Label '
+            "Studio, JSON and not JSON-MIN), and a DocBin must be saved with store_user_data=True."
         )
-    return examples
+    return records
 
 
-def build_corpus(path: Path | None) -> Callable[[Language], Iterator[Example]]:
+def example_of(record: Record, nlp: Language) -> Example:
+    predicted = record.tokenize(nlp)
+    reference = record.annotate(predicted.copy()) if record.stored is None else record.stored
+    return Example(predicted, reference)
+
+
+def read_examples(path: Path, nlp: Language, format: str | None = None) -> list[Example]:
+    return [example_of(record, nlp) for record in read_records(path, nlp.vocab, format)]
+
+
+def build_corpus(
+    path: Path | None, format: str | None = None
+) -> Callable[[Language], Iterator[Example]]:
     if path is None:
         raise ValueError(Errors.E913)
-    return lambda nlp: iter(read_examples(Path(path), nlp))
+    # spaCy calls a corpus for every epoch and evaluation, and its notices are wanted once.
+    records = cache(lambda vocab: read_records(Path(path), vocab, format))
+    return lambda nlp: (example_of(record, nlp) for record in records(nlp.vocab))

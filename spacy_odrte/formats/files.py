@@ -1,11 +1,14 @@
 """Opening users' files for reading, and replacing them safely."""
 
+import gzip
+import io
 import os
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO, cast
 
 from ..errors import UserError
 
@@ -16,15 +19,48 @@ def display_name(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def kind_of(path: Path) -> str:
+    """The extension in lower case, apart from any ".gz"."""
+    return (Path(path.stem) if is_gzipped(path) else path).suffix.lower()
+
+
+@contextmanager
+def reading_bytes(path: Path) -> Iterator[BinaryIO]:
+    source = sys.stdin.fileno() if path == STDIN else path
+    try:
+        with (
+            gzip.open(path)
+            if is_gzipped(path)
+            else open(source, "rb", closefd=path != STDIN) as stream
+        ):
+            yield cast(BinaryIO, stream)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: this is not a whole gzip file ({error}).") from error
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[TextIO]:
     """Line ends are kept as they are, so that offsets count the file's own characters."""
-    source = sys.stdin.fileno() if path == STDIN else path
     try:
-        with open(source, encoding="utf-8-sig", newline="", closefd=path != STDIN) as stream:
+        with reading_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as stream:
             yield stream
     except UnicodeDecodeError as error:
         raise UserError(f"{display_name(path)}: this is not UTF-8. Save it as UTF-8.") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A stream that replaces `path` once it is complete."""
+    with (
+        replacing(path) as partial,
+        partial.open("wb") as raw,
+        gzip.GzipFile(path.name, "wb", fileobj=raw) if is_gzipped(path) else raw as stream,
+    ):
+        yield cast(BinaryIO, stream)
 
 
 @contextmanager

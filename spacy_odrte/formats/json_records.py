@@ -1,13 +1,37 @@
 """Reading objects from JSON or JSON Lines, and recognising each one's format."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from ..errors import UserError
-from . import casrel, native, spert
+from . import casrel, doccano, docred, duie, dygie, label_studio, native, prodigy, spert, tplinker
+from .annotators import leave_out_negatives
 from .records import FieldError, Record, field_errors
+
+PARSERS: dict[str, Callable[[dict[str, Any], str], Record]] = {
+    "native": native.parse,
+    "prodigy": prodigy.parse,
+    "label-studio": label_studio.parse,
+    "doccano": doccano.parse,
+    "tplinker": tplinker.parse,
+    "casrel": casrel.parse,
+    "spert": spert.parse,
+    "dygie": dygie.parse,
+    "duie": duie.parse,
+    "docred": docred.parse,
+}
+# Keys that settle the format.
+_MARKS = {
+    "triples": "native",
+    "triple_list": "casrel",
+    "relation_list": "tplinker",
+    "spo_list": "duie",
+    "vertexSet": "docred",
+    "_input_hash": "prodigy",
+}
+_MISSPELT = {"triples", "triple", "triplets", "triple_list"}
 
 
 def read_objects(lines: Iterable[str], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -40,23 +64,57 @@ def _load(source: str, name: str, first_line: int) -> Any:
         raise UserError(f"{name}, line {first_line}: cannot read this JSON ({error}).") from error
 
 
-def parse_annotated(value: dict[str, Any], place: str) -> Record:
-    with field_errors(place):
-        if "triples" not in value:
-            if "triple_list" in value:
-                return casrel.parse(value, place)
-            if "tokens" in value and ("relations" in value or "text" not in value):
-                return spert.parse(value, place)
-            for key in value:
-                if key.strip().lower() in ("triples", "triple", "triplets", "triple_list"):
-                    raise FieldError(key, 'this is not a known field. Name it "triples".')
-        return native.parse(value, place)
+def recognise(value: dict[str, Any]) -> str:
+    for key, format in _MARKS.items():
+        if key in value:
+            return format
+    has_text, has_relations = "text" in value, "relations" in value
+    if "data" in value and (value.keys() & {"annotations", "completions"} or not has_text):
+        return "label-studio"
+    if has_text and has_relations:
+        first = _first_of(value["relations"])
+        if value.keys() & {"answer", "spans"} or first.keys() & {"child", "child_span"}:
+            return "prodigy"
+        if "from_id" in first or "start_offset" in _first_of(value.get("entities")):
+            return "doccano"
+        if _first_of(value.get("tokens")):
+            return "prodigy"
+    if has_relations or not has_text:
+        for key, format in (("sentences", "dygie"), ("sents", "docred"), ("tokens", "spert")):
+            if key in value:
+                return format
+    return "doccano" if has_relations else "native"
+
+
+def _first_of(items: Any) -> dict[str, Any]:
+    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
+
+
+def parse_annotated(value: dict[str, Any], place: str, format: str | None = None) -> Record:
+    recognised = format or recognise(value)
+    if recognised == "native":
+        with field_errors(place):
+            return _parse_native(value, place)
+    advice = "" if format else f" The record was read as {recognised}; --from names another format."
+    with field_errors(place, advice):
+        return leave_out_negatives(PARSERS[recognised](value, place))
+
+
+def _parse_native(value: dict[str, Any], place: str) -> Record:
+    for key in value if "triples" not in value else ():
+        if key.strip().lower() in _MISSPELT:
+            raise FieldError(key, 'this is not a known field. Name it "triples".')
+    if "start_offset" in _first_of(value.get("entities")) and "relations" in value:
+        # doccano's own keys, which passed through `extract`.
+        record = native.parse(value | {"entities": None}, place)
+        record.fields["entities"] = value["entities"]
+        return record
+    return native.parse(value, place)
 
 
 def parse_text(value: dict[str, Any], place: str) -> Record:
-    """Other keys pass through unchecked, but not SpERT's, whose offsets count tokens."""
+    """Other keys pass through unchecked, unless the text has to be put together from them."""
+    if "text" not in value:
+        return parse_annotated(value, place).unannotated()
     with field_errors(place):
-        if "tokens" in value and "text" not in value:
-            parsed = spert.parse(value, place)
-            return Record(place, parsed.text, fields=parsed.fields)
         return Record(place, native.NativeText.model_validate(value).text, fields=value)

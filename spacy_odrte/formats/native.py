@@ -1,11 +1,11 @@
 """The native format: JSON Lines with character offsets, for training and for output."""
 
-from functools import cache
-from typing import Annotated, Any
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, BinaryIO
 
-from pydantic import AfterValidator, StrictStr, model_validator
+from pydantic import AfterValidator, ConfigDict, StrictStr, model_validator
 
-from ..errors import logger
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
 
@@ -26,19 +26,15 @@ NEAR_MISSES = {"type", "start_char", "end_char", "start_offset", "end_offset", "
 class Part(Schema):
     """A triple or a mention, whose unknown keys have nowhere to go."""
 
+    model_config = ConfigDict(extra="allow")
+
     @model_validator(mode="before")
     @classmethod
-    def report_unknown_keys(cls, value: Any) -> Any:
+    def refuse_near_misses(cls, value: Any) -> Any:
         for key in value.keys() - cls.model_fields.keys() if isinstance(value, dict) else ():
             if key in NEAR_MISSES or key.lower() in cls.model_fields:
                 raise ValueError(f"The key {key!r} should be one of {', '.join(cls.model_fields)}")
-            _report_ignored(key)
         return value
-
-
-@cache
-def _report_ignored(key: str) -> None:
-    logger.warning("The key %r of a triple or an entity is not read, or kept by convert.", key)
 
 
 class NativeMention(Part):
@@ -115,10 +111,12 @@ def parse(value: dict[str, Any], place: str) -> Record:
     ]
     entities = [e.resolve(text, f"entities[{i}]") for i, e in enumerate(parsed.entities or ())]
     occurrences = place_facts(text, facts, entities)
-    fields = {key: item for key, item in value.items() if key not in NativeRecord.model_fields}
-    return Record(
-        place, text, None if parsed.triples is None else facts, entities, fields, occurrences
-    )
+    annotation = None if parsed.triples is None else facts
+    record = Record(place, text, annotation, entities, parsed.other_keys(value), occurrences)
+    parts = [part for each in parsed.triples or () for part in (each, each.head, each.tail)]
+    for part in (*parts, *(parsed.entities or ())):
+        record.notes += [("unknown_key", key) for key in part.model_extra or ()]
+    return record
 
 
 def to_json(record: Record) -> dict[str, Any]:
@@ -136,3 +134,21 @@ def to_json(record: Record) -> dict[str, Any]:
 
 def _mention_json(mention: Mention) -> dict[str, Any]:
     return {key: item for key, item in mention._asdict().items() if item not in (None, "")}
+
+
+def _encode(record: Record) -> bytes:
+    # A lone surrogate in a field that passes through is written back as its JSON escape.
+    return json.dumps(to_json(record), ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def write_lines(records: Iterable[Record], stream: BinaryIO) -> None:
+    for record in records:
+        stream.write(_encode(record) + b"\n")
+    stream.flush()
+
+
+def write_array(records: Iterable[Record], stream: BinaryIO) -> None:
+    stream.write(b"[")
+    for index, record in enumerate(records):
+        stream.write((b",\n" if index else b"\n") + _encode(record))
+    stream.write(b"\n]\n")

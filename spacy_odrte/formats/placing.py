@@ -103,7 +103,7 @@ class Finder:
         return caseless or inside_words
 
     def _whole_words(self, places: list[Offsets]) -> list[Offsets]:
-        return [place for place in places if all(map(self._is_edge, place))]
+        return [place for place in places if all(is_word_edge(self.text, at) for at in place)]
 
     def _by_spelling(self, string: str) -> Iterator[list[Offsets]]:
         yield [(start, start + len(string)) for start in _starts(self.text, string)]
@@ -132,9 +132,10 @@ class Finder:
             end += 1
         return end
 
-    def _is_edge(self, position: int) -> bool:
-        pair = self.text[max(position - 1, 0) : position + 1]
-        return len(pair) < 2 or not all(map(_joins_words, pair))
+
+def is_word_edge(text: str, position: int) -> bool:
+    pair = text[max(position - 1, 0) : position + 1]
+    return len(pair) < 2 or not all(map(_joins_words, pair))
 
 
 def _starts(text: str, needle: str) -> Iterator[int]:

@@ -1,9 +1,9 @@
 """The form that every annotation format is read into: text, with mentions by character offsets."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from spacy.language import Language
@@ -11,6 +11,8 @@ from spacy.tokens import Doc, Span
 
 from ..errors import UserError
 from ..triples import ENTITIES_KEY, Row, span_at, store_rows, unplaced_triples
+
+Value = TypeVar("Value")
 
 
 class Mention(NamedTuple):
@@ -32,6 +34,19 @@ class Fact(NamedTuple):
     tail: Mention
     score: float | None = None
 
+    @property
+    def strings(self) -> tuple[str, str, str]:
+        return self.head.text, self.relation, self.tail.text
+
+
+class Task(NamedTuple):
+    """Where a record stands in an annotation tool. Records with one key are the same text."""
+
+    key: Hashable
+    annotator: str
+    # Whether the tool writes a text that nobody has opened just like one with no fact.
+    lists_untouched: bool = False
+
 
 @dataclass
 class Record:
@@ -46,6 +61,9 @@ class Record:
     occurrences: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     # The annotated document, with its own tokens, if the record comes from a DocBin.
     stored: Doc | None = None
+    task: Task | None = None
+    # What reading left out or changed: a kind from `findings.KINDS`, and the thing itself.
+    notes: list[tuple[str, object]] = field(default_factory=list)
 
     @classmethod
     def of(cls, doc: Doc, place: str, fields: dict[str, Any]) -> Self:
@@ -63,6 +81,20 @@ class Record:
         ]
         return cls(place, doc.text, facts, entities, fields, stored=doc)
 
+    def unannotated(self) -> "Record":
+        return Record(self.place, self.text, fields=self.fields)
+
+    @property
+    def mentions(self) -> list[Mention]:
+        """The distinct heads, tails and other entities."""
+        ends = (end for fact in self.facts or () for end in (fact.head, fact.tail))
+        return list(dict.fromkeys([*ends, *self.entities]))
+
+    @property
+    def unrelated_entities(self) -> list[Mention]:
+        related = {end[:3] for fact in self.facts or () for end in (fact.head, fact.tail)}
+        return [entity for entity in self.entities if entity[:3] not in related]
+
     def tokenize(self, nlp: Language) -> Doc:
         if len(self.text) > nlp.max_length:
             raise UserError(
@@ -70,13 +102,14 @@ class Record:
                 f"{nlp.max_length:,}. Split it into several texts."
             )
         with field_errors(self.place):
-            try:
-                return nlp.make_doc(self.text)
-            except UnicodeEncodeError as error:
-                raise FieldError("text", "it holds half of a UTF-16 pair. Remove that.") from error
+            _check_encodable(self.text, "text")
+        return nlp.make_doc(self.text)
 
     def annotate(self, doc: Doc) -> Doc:
         """Put the annotation on a document with this text, whatever its tokens."""
+        for label in {m.label for m in self.mentions} | {f.relation for f in self.facts or ()}:
+            with field_errors(self.place):
+                _check_encodable(label, "label")
         if self.facts is not None:
             rows, unplaced = [], []
             for head, relation, tail, score in self.facts:
@@ -96,10 +129,21 @@ class Record:
         return doc
 
 
+def _check_encodable(string: str, field: str) -> None:
+    try:
+        string.encode()
+    except UnicodeEncodeError as error:
+        raise FieldError(field, "it holds half of a UTF-16 pair. Remove that.") from error
+
+
 class Schema(BaseModel):
     """The base of each JSON format's description."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def other_keys(cls, value: dict[str, Any]) -> dict[str, Any]:
+        return {key: item for key, item in value.items() if key not in cls.model_fields}
 
 
 class FieldError(Exception):
@@ -107,13 +151,27 @@ class FieldError(Exception):
         super().__init__(f'field "{field}": {problem}')
 
 
+def look_up(entities: Mapping[Any, Value], key: object, field: str) -> Value:
+    if key not in entities:
+        raise FieldError(field, f"there is no entity {key!r}. Correct or remove the relation.")
+    return entities[key]
+
+
+def index_by_id(entities: Iterable[tuple[str, Mention]]) -> dict[str, Mention]:
+    index: dict[str, Mention] = {}
+    for key, entity in entities:
+        if index.setdefault(key, entity) != entity:
+            raise FieldError(key, "two entities have this id. Give each its own.")
+    return index
+
+
 @contextmanager
-def field_errors(place: str) -> Iterator[None]:
+def field_errors(place: str, advice: str = "") -> Iterator[None]:
     """Turn a problem with a field into an error that names the file and record too."""
     try:
         yield
     except FieldError as error:
-        raise UserError(f"{place}, {error}") from error
+        raise UserError(f"{place}, {error}{advice}") from error
     except ValidationError as error:
         first = error.errors()[0]
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
@@ -122,4 +180,4 @@ def field_errors(place: str) -> Iterator[None]:
         else:
             message = first["msg"].removeprefix("Value error, ")
             problem = f"{message[0].lower()}{message[1:]}, but found {first['input']!r:.60}."
-        raise UserError(f"{place}, {FieldError(path, problem)}") from error
+        raise UserError(f"{place}, {FieldError(path, problem)}{advice}") from error

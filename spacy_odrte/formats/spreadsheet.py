@@ -1,7 +1,8 @@
-"""Texts in a CSV file: one a row, in a column headed "text"."""
+"""The rows of a CSV file as people save it, and cells that a spreadsheet will not run."""
 
 import csv
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 
 from ..errors import UserError
@@ -10,18 +11,44 @@ from .records import Record
 SUFFIXES = {".csv", ".tsv"}
 SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 100_000_000
+# What a spreadsheet takes for a formula, after any apostrophes that already guard it.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@=+-@])")
+
+
+class NoHeader(UserError):
+    pass
+
+
+def guard(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
 def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
-    """Rows above the header, and empty ones, are skipped. Other columns pass through."""
+    """One text a row, in the column headed "text". Other columns pass through."""
+    missing = 'no column is headed "text". Add a header row that names one.'
+    for place, cells in read_rows(lines, name, lambda names: "text" in names, missing):
+        yield Record(place, cells["text"], fields=cells)
+
+
+def read_rows(
+    lines: Iterable[str], name: str, is_header: Callable[[list[str]], bool], missing: str
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place and cells, skipping empty rows, those above the header and its repeats."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = iter(lines)
-    skipped, header_line, separator = _find_header(lines, name)
+    if not (found := _find_header(lines, is_header)):
+        raise NoHeader(f"{name}: {missing}")
+    skipped, header_line, separator = found
     rows = csv.reader(
         chain([header_line], lines), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
-        columns = _column_names(next(rows))
+        header = next(rows)
+        columns = _column_names(header)
         for row in rows:
             place = f"{name}, line {skipped + rows.line_num}"
             if any(cell.strip() for cell in row[len(columns) :]):
@@ -29,10 +56,9 @@ def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
                     f"{place}: the row has more cells than the header's {len(columns)}. "
                     f"Put double quotes around a text that contains {separator!r}."
                 )
-            if any(cell.strip() for cell in row):
+            if any(cell.strip() for cell in row) and (row != header or len(row) == 1):
                 cells = zip_longest(columns, row[: len(columns)], fillvalue="")
-                fields = {column: cell for column, cell in cells if cell or column[0] != "#"}
-                yield Record(place, fields["text"], fields=fields)
+                yield place, {column: cell for column, cell in cells if cell or column[0] != "#"}
     except csv.Error as error:
         raise UserError(
             f"{name}, line {skipped + rows.line_num}: not valid CSV ({error}). Put double quotes "
@@ -40,15 +66,17 @@ def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
         ) from error
 
 
-def _find_header(lines: Iterator[str], name: str) -> tuple[int, str, str]:
+def _find_header(
+    lines: Iterator[str], is_header: Callable[[list[str]], bool]
+) -> tuple[int, str, str] | None:
     for skipped, line in enumerate(lines):
         for separator in SEPARATORS:
-            if "text" in (
-                cell.strip().strip('"').strip().lower() for cell in line.split(separator)
+            if is_header(
+                [cell.strip().strip('"').strip().lower() for cell in line.split(separator)]
             ):
                 # With one column there is no separator, and a comma is part of the text.
                 return skipped, line, separator if separator in line else "\0"
-    raise UserError(f'{name}: no column is headed "text". Add a header row that names one.')
+    return None
 
 
 def _column_names(header: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from spacy.attrs import (
     POS,
     TAG,
 )
+from spacy.strings import StringStore
 from spacy.tokens import Doc
 from thinc.types import Ints2d
 
@@ -28,6 +29,7 @@ from .wordpieces import MAX_TOKEN_PIECES
 
 # Annotations that a tok2vec layer may embed.
 _FEATURES = [NORM, LEMMA, TAG, POS, MORPH, ENT_TYPE]
+_COMMA, _STOP = numpy.array([StringStore()[mark] for mark in ",."], "uint64").astype(numpy.int64)
 
 
 class Words:
@@ -54,6 +56,19 @@ class Words:
         """The first word of each sentence, and the end."""
         opening = sentence_starts(self.doc, self._spaces)
         return sorted({0, *(bisect_left(self.tokens, token) for token in opening), len(self)})
+
+    @cached_property
+    def joins(self) -> numpy.ndarray:
+        """For each word, 1 if it touches the one before, plus 2 if it touches the one after.
+
+        That shows the tokens of a text that came tokenized, with spaces before its commas and
+        stops. Ordinary prose has only zeros, so what such texts teach cannot mislead there.
+        """
+        touches = numpy.zeros(len(self) + 1, numpy.int64)
+        touches[1:-1] = numpy.equal(self.end_chars[:-1], self.start_chars[1:])
+        marks = touches[:-1][(self.hashes == _COMMA) | (self.hashes == _STOP)]
+        came_tokenized = 0 < len(marks) >= 2 * marks.sum()
+        return (touches[:-1] + 2 * touches[1:]) * came_tokenized
 
     @cached_property
     def letters_before(self) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..triples import has_triple_annotation, unplaced_triples
@@ -34,14 +34,28 @@ class Comparison(NamedTuple):
     strings: dict[Key, Strings]
 
 
-def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> Iterator[Comparison]:
-    """Texts that were never annotated are left out. `typed` requires the entity types too."""
+def keys_of(doc: Doc, match: Match, typed: bool) -> list[Key]:
+    """A key for each of its triples, and then for each that its text lacks."""
+    return [key for key, _, _ in _keyed(doc, match, typed)]
+
+
+def _keyed(doc: Doc, match: Match, typed: bool) -> Iterator[tuple[Key, Strings, float]]:
     of_string = _OF_STRING[match]
 
     def identify(span: Span) -> Hashable:
         name = (span.start_char, span.end_char) if match == "span" else of_string(span.text)
         return (name, span.label_) if typed else name
 
+    for triple in doc._.triples:
+        key = Key(identify(triple.head), triple.relation, identify(triple.tail))
+        strings = triple.head.text, triple.relation, triple.tail.text
+        yield key, strings, 1.0 if triple.score is None else triple.score
+    for head, relation, tail in unplaced_triples(doc):
+        yield Key(of_string(head), relation, of_string(tail)), (head, relation, tail), 1.0
+
+
+def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> Iterator[Comparison]:
+    """Texts that were never annotated are left out. `typed` requires the entity types too."""
     for example in examples:
         if not has_triple_annotation(example.reference):
             continue
@@ -49,14 +63,6 @@ def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> I
         gold: dict[Key, float] = {}
         strings = {}
         for doc, scores in ((example.predicted, predicted), (example.reference, gold)):
-            for triple in doc._.triples:
-                key = Key(identify(triple.head), triple.relation, identify(triple.tail))
-                scores[key] = max(
-                    scores.get(key, 0.0), 1.0 if triple.score is None else triple.score
-                )
-                strings[key] = triple.head.text, triple.relation, triple.tail.text
-        unplaced = {
-            Key(of_string(head), relation, of_string(tail)): (head, relation, tail)
-            for head, relation, tail in unplaced_triples(example.reference)
-        }
-        yield Comparison(example.text, predicted, {*gold, *unplaced}, strings | unplaced)
+            for key, own_strings, score in _keyed(doc, match, typed):
+                scores[key], strings[key] = max(scores.get(key, 0.0), score), own_strings
+        yield Comparison(example.text, predicted, set(gold), strings)

@@ -21,6 +21,7 @@ from .network import (
     Gold,
     PairLayer,
     TableNetwork,
+    Writing,
 )
 
 BOXES_AT_ONCE = 2048
@@ -28,7 +29,8 @@ BOXES_AT_ONCE = 2048
 SPARE_ENTITIES = 4
 INITIAL_ENTITY_BIAS = -4.0
 # Adam moves a weight by about the rate at each step, too little for one that must grow to units.
-LEXICON_GAIN = 10.0
+FEATURE_GAIN = 10.0
+JOIN_COUNT = 4
 
 
 class BoxNetwork(TableNetwork):
@@ -55,6 +57,7 @@ class BoxNetwork(TableNetwork):
         uses_lexicon: bool = False,
         lexicon_size: int = 0,
         suppression: float = 0.0,
+        reads_joins: bool = False,
     ) -> None:
         super().__init__(input_width=input_width, type_count=type_count)
         self.dropout = nn.Dropout(dropout)
@@ -73,6 +76,13 @@ class BoxNetwork(TableNetwork):
         self.lexicon: Lexicon | None = None
         if lexicon_size:
             self._take_lexicon(Lexicon(lexicon_size))
+        self.joins: nn.Embedding | None = None
+        if reads_joins:
+            self._read_joins()
+
+    def _read_joins(self) -> None:
+        zeros = self.entity_output.weight.new_zeros(JOIN_COUNT, self.entity_pair.row.in_features)
+        self.joins = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
 
     def _take_lexicon(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
@@ -81,27 +91,34 @@ class BoxNetwork(TableNetwork):
         # The last of these is added to every span, so that unknown ones can move as quickly.
         self.class_logits = nn.Parameter(weight.new_zeros(CLASS_COUNT + 1))
 
-    def adapt(self, words: Tensor, lengths: Tensor, gold: Gold) -> dict[str, Any]:
-        self.suppression = rivals.suppression_for(gold, len(words))
+    def adapt(self, lengths: Tensor, writing: Writing, gold: Gold) -> dict[str, Any]:
+        self.suppression = rivals.suppression_for(gold, len(writing.words))
         if self.uses_lexicon and len(gold.entities):
-            self._take_lexicon(Lexicon.count(words, lengths, gold.entities))
-        size = 0 if self.lexicon is None else len(self.lexicon.keys)
-        return {"lexicon_size": size, "suppression": self.suppression}
+            self._take_lexicon(Lexicon.count(writing.words, lengths, gold.entities))
+        if writing.joins.any():
+            self._read_joins()
+        return {
+            "lexicon_size": 0 if self.lexicon is None else len(self.lexicon.keys),
+            "suppression": self.suppression,
+            "reads_joins": self.joins is not None,
+        }
 
     def entity_table(self, batch: Batch, gold: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Every span of every window as [spans, 2], sorted, and their logits."""
-        tokens, lengths, words = batch
+        tokens, lengths, writing = batch
+        if self.joins is not None:
+            tokens = tokens + FEATURE_GAIN * self.joins(writing.joins)
         window, place = enumerate_items(lengths)
         first, width = enumerate_items(lengths[window] - place)
         spans = torch.stack([first, first + width], 1)
         hidden = self.entity_pair(self.entity_pair.project(tokens), first, first + width)
         if self.lexicon is None:
             return spans, self.entity_output(hidden.relu_())[:, 0].float()
-        listed, classes = self.lexicon(words, lengths, spans, gold)
+        listed, classes = self.lexicon(writing.words, lengths, spans, gold)
         hidden = hidden.index_add_(0, listed, self.class_hidden[classes].to(hidden.dtype))
         logits = self.entity_output(hidden.relu_())[:, 0].float()
-        logits = logits + LEXICON_GAIN * self.class_logits[-1]
-        return spans, logits.index_add(0, listed, LEXICON_GAIN * self.class_logits[classes])
+        logits = logits + FEATURE_GAIN * self.class_logits[-1]
+        return spans, logits.index_add(0, listed, FEATURE_GAIN * self.class_logits[classes])
 
     def project(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return *self.pair.project(tokens), self.context_input(tokens).float()

@@ -65,6 +65,10 @@ class Annotation:
         typed = sorted((*place, label) for place, label in entities.items())
         return cls(words, sorted(triples), typed, unaligned)
 
+    def within(self, windows: list[Window]) -> set[GoldTriple]:
+        """The triples whose head and tail share a window."""
+        return {triple for window in windows for triple in inside(self.triples, window)}
+
     def strings(self, triple: GoldTriple) -> tuple[str, str, str]:
         return self.words.text(*triple.box[:2]), triple.relation, self.words.text(*triple.box[2:])
 
@@ -90,7 +94,7 @@ def report_unlearnable(annotations: list[Annotation], cut: Callable[[Words], lis
     unaligned = [strings for each in annotations for strings in each.unaligned]
     too_far = []
     for each in annotations:
-        within = {triple for window in cut(each.words) for triple in inside(each.triples, window)}
+        within = each.within(cut(each.words))
         too_far += [each.strings(triple) for triple in each.triples if triple not in within]
     total = len(unaligned) + sum(len(each.triples) for each in annotations)
     for triples, reason in (

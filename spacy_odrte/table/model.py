@@ -17,7 +17,7 @@ from ..runtime.windows import Window
 from .box_network import BoxNetwork
 from .entities import Entity
 from .examples import entity_tensor
-from .network import Batch, Entities, Gold, TableNetwork
+from .network import Batch, Entities, Gold, TableNetwork, Writing
 from .vertex_network import VertexNetwork
 from .walks import Decoder
 
@@ -31,6 +31,8 @@ class Search(NamedTuple):
     # For each document, the only entities that may be heads and tails.
     given: list[list[Entity]] | None
     wants_entities: bool
+    # Whether the hits are vertices, as `TableNetwork.find_vertices` gives them, and not triples.
+    wants_vertices: bool
 
 
 class Hit(NamedTuple):
@@ -114,8 +116,7 @@ def adapt(model: Model, texts: Sequence[Window], gold: Gold) -> None:
     """Let a new network study all the training texts, each as one window."""
     shim = _shim(model)
     gold = Gold(*(tensor.to(shim.device) for tensor in gold))
-    lengths, words = _lengths_and_words(texts, shim.device)
-    shim.cfg |= network_of(model).adapt(words, lengths, gold)
+    shim.cfg |= network_of(model).adapt(*_describe(texts, shim.device), gold)
     shim.module.eval()
 
 
@@ -130,7 +131,8 @@ def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Ca
             else:
                 spans = entity_tensor(group, search.given.__getitem__, {})[:, :2].to(shim.device)
                 entities = Entities(spans, tokens.new_ones(len(spans)))
-            boxes, relations, scores = network.find(batch, search.threshold, entities)
+            find = network.find_vertices if search.wants_vertices else network.find
+            boxes, relations, scores = find(batch, search.threshold, entities)
             results = [(boxes, relations.tolist(), scores)]
             if search.wants_entities and entities is not None:
                 results.append((entities.spans, [None] * len(entities.spans), entities.chances))
@@ -179,11 +181,11 @@ def learn(
 
 
 def _as_batch(vectors: Floats2d, group: Sequence[Window], device: torch.device) -> Batch:
-    return Batch(xp2torch(vectors, device=device), *_lengths_and_words(group, device))
+    return Batch(xp2torch(vectors, device=device), *_describe(group, device))
 
 
-def _lengths_and_words(
-    group: Sequence[Window], device: torch.device
-) -> tuple[torch.Tensor, torch.Tensor]:
-    hashes = numpy.concatenate([window.words.hashes[window.start : window.end] for window in group])
-    return torch.tensor(list(map(len, group)), device=device), torch.from_numpy(hashes).to(device)
+def _describe(group: Sequence[Window], device: torch.device) -> tuple[torch.Tensor, Writing]:
+    hashes = numpy.concatenate([each.words.hashes[each.start : each.end] for each in group])
+    joins = numpy.concatenate([each.words.joins[each.start : each.end] for each in group])
+    writing = Writing(*(torch.from_numpy(column).to(device) for column in (hashes, joins)))
+    return torch.tensor(list(map(len, group)), device=device), writing

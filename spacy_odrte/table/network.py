@@ -22,10 +22,17 @@ MAX_RELATIONS_PER_PAIR = 16
 MAX_DISTANCE_BUCKET = 15
 
 
+class Writing(NamedTuple):
+    """How the tokens are written, which an encoder may not pass on."""
+
+    words: Tensor  # [tokens]: a hash of each token's text
+    joins: Tensor  # [tokens]: see `Words.joins`
+
+
 class Batch(NamedTuple):
     tokens: Tensor  # [tokens, input_width]
     lengths: Tensor  # [windows]
-    words: Tensor  # [tokens]: a hash of each token's text
+    writing: Writing
 
 
 class Gold(NamedTuple):
@@ -101,7 +108,7 @@ class TableNetwork(nn.Module):
         super().__init__()
         self.type_layer = nn.Linear(2 * input_width, type_count) if type_count else None
 
-    def adapt(self, words: Tensor, lengths: Tensor, gold: Gold) -> dict[str, Any]:
+    def adapt(self, lengths: Tensor, writing: Writing, gold: Gold) -> dict[str, Any]:
         """Study all the training texts. Returns the arguments that rebuild the changed network."""
         return {}
 
@@ -116,6 +123,13 @@ class TableNetwork(nn.Module):
     def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
         """Heads and tails come from `entities`: those of `find_entities`, or the user's."""
         raise NotImplementedError
+
+    def find_vertices(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
+        """Each vertex as the box of one cell, with the label `4 * relation + kind`."""
+        boxes, relations, scores = self.find(batch, threshold, entities)
+        cells = torch.stack([boxes[:, VERTEX_ROWS], boxes[:, VERTEX_COLUMNS]], 2).flatten(0, 1)
+        labels = (4 * relations[:, None] + torch.arange(4, device=boxes.device)).flatten()
+        return Found(cells.repeat_interleave(2, dim=1), labels, scores.repeat_interleave(4))
 
     def types(self, tokens: Tensor, entities: Tensor) -> Tensor:
         if self.type_layer is None:

@@ -21,7 +21,7 @@ from . import model as tables
 from .entities import read_entities, write_entities
 from .examples import Annotation, gold_tensors, report_unlearnable, window_needed
 from .network import Gold
-from .predictions import Prediction, collect
+from .predictions import Prediction, Vertex, collect, vertices_of
 from .run_ons import run_together
 
 FORMAT_VERSION = 2
@@ -165,20 +165,38 @@ class TripleExtractor(TrainablePipe):
         return cut_windows(words, doc_index, size=self._size, sentences=sentences)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        search = self._search(list(docs), self.threshold, wants_vertices=False)
+        return collect(self._hits(search), search, self.labels, self.entity_labels)
+
+    def vertices(self, doc: Doc, threshold: float) -> list[Vertex]:
+        """The cells of each relation's table that score above `threshold`, to explain a result."""
+        return vertices_of(
+            self._hits(self._search([doc], threshold, wants_vertices=True)), self.labels
+        )
+
+    def _search(self, docs: list[Doc], threshold: float, *, wants_vertices: bool) -> tables.Search:
         if self.cfg["format"] > FORMAT_VERSION:
             raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
         tables.network_of(self.model)  # fails clearly if there are no weights
-        docs = list(docs)
         words = [Words(doc) for doc in docs]
         windows = (w for index, each in enumerate(words) for w in self._cut(each, index))
         source = self.restrict_to
         given = None if source is None else [read_entities(each, source) for each in words]
         groups = group_windows(windows, self.work_budget)
-        calibration = self.calibration
-        threshold = calibration.score_at(self.threshold) if calibration else self.threshold
-        search = tables.Search(docs, groups, threshold, given, self.entities_to is not None)
+        threshold = self.calibration.score_at(threshold) if self.calibration else threshold
+        wants_entities = self.entities_to is not None and not wants_vertices
+        return tables.Search(docs, groups, threshold, given, wants_entities, wants_vertices)
+
+    def _hits(self, search: tables.Search) -> list[tables.Hit]:
+        """An entity keeps its own score, since the calibration is fitted to triples."""
         hits = self.model.predict(search)
-        return collect(hits, search, self.labels, self.entity_labels, calibration)
+        if not self.calibration:
+            return hits
+        chances = self.calibration.chances([hit.score for hit in hits])
+        pairs = zip(hits, chances, strict=True)
+        return [
+            hit if hit.relation is None else hit._replace(score=chance) for hit, chance in pairs
+        ]
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
         for doc, (rows, entities) in zip(docs, scores, strict=True):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..scoring.calibration import Calibration
 from ..triples import Row
 from .model import Hit, Search
 
@@ -16,20 +15,36 @@ class Prediction(NamedTuple):
     entities: list[tuple[int, int, str]]  # start and end character, and type
 
 
+class Vertex(NamedTuple):
+    relation: str
+    kind: int  # UL, UR, LL or LR, from 0
+    row: int  # a token of the document
+    column: int
+    score: float
+
+
+def vertices_of(hits: list[Hit], relations: Sequence[str]) -> list[Vertex]:
+    return [
+        Vertex(
+            relations[label // 4],
+            label % 4,
+            window.words.tokens[row],
+            window.words.tokens[column],
+            score,
+        )
+        for window, (row, _, column, _), _, label, score in hits
+        if label is not None and window.sees_best(min(row, column), max(row, column))
+    ]
+
+
 def collect(
-    hits: list[Hit],
-    search: Search,
-    relations: Sequence[str],
-    types: Sequence[str],
-    calibration: Calibration | None,
+    hits: list[Hit], search: Search, relations: Sequence[str], types: Sequence[str]
 ) -> list[Prediction]:
     """Entities that the user gave keep their own labels."""
     rows: list[dict[tuple, Row]] = [{} for _ in search.docs]
     entities: list[dict[tuple[int, int], str]] = [{} for _ in search.docs]
     given = [{(first, last): label for first, last, label in own} for own in search.given or ()]
-    scores = [hit.score for hit in hits]
-    chances = calibration.chances(scores) if calibration else scores
-    for (window, edges, type_ids, relation, score), chance in zip(hits, chances, strict=True):
+    for window, edges, type_ids, relation, score in hits:
         if not window.sees_best(min(edges), max(edges)):
             continue
         if relation is None and score <= MIN_ENTITY_SCORE:
@@ -42,7 +57,7 @@ def collect(
         if relation is not None:
             head, tail = places
             key = head[0], tail[0], head[1], tail[1], relations[relation]
-            rows[index][key] = Row(*key, entities[index][head], entities[index][tail], chance)
+            rows[index][key] = Row(*key, entities[index][head], entities[index][tail], score)
     return [
         Prediction(list(own.values()), sorted((*place, label) for place, label in found.items()))
         for own, found in zip(rows, entities, strict=True)

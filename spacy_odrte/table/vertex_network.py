@@ -90,7 +90,7 @@ class VertexNetwork(TableNetwork):
             )
         return total
 
-    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
+    def find_vertices(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
         tokens, lengths, _ = batch
         folded = self._folded
         if folded is None:
@@ -108,8 +108,11 @@ class VertexNetwork(TableNetwork):
             cell, rank = (scores > threshold).nonzero().T
             boxes = cells[fired[cell]].repeat_interleave(2, dim=1)
             parts.append(Found(boxes, labels[cell, rank], scores[cell, rank]))
-        vertices = Found.join(parts).best(lengths, 4 * MAX_TRIPLES_PER_TOKEN)
-        found = walks.decode(vertices, len(tokens), self.decoder)
+        return Found.join(parts).best(lengths, 4 * MAX_TRIPLES_PER_TOKEN)
+
+    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
+        tokens, lengths, _ = batch
+        found = walks.decode(self.find_vertices(batch, threshold, None), len(tokens), self.decoder)
         if entities is not None:
             ends, size = found.boxes.view(-1, 2, 2), len(tokens)
             allowed = entities.spans[:, 0] * size + entities.spans[:, 1]

@@ -1,5 +1,6 @@
 """Running a pipeline over annotated examples, and scoring it."""
 
+from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -29,13 +30,19 @@ def evaluate(
     typed: bool = False,
     analyses: bool = False,
     errors: bool = False,
+    page: Path | None = None,
     track: Tracker = untracked,
 ) -> dict[str, Any]:
     if typed and not any(
         t.head.label or t.tail.label for e in examples for t in e.reference._.triples
     ):
         raise UserError("The gold data has no entity types to require. Score without --typed.")
-    comparisons = list(compare(predict_examples(nlp, examples, track), match, typed))
+    predicted = predict_examples(nlp, examples, track)
+    comparisons = list(compare(predicted, match, typed))
+    if page is not None:
+        from ..pictures.pages import comparison_page
+
+        comparison_page(predicted, match, typed).save(page)
     if skipped := len(examples) - len(comparisons):
         logger.warning("%d of %d texts are not annotated, and are skipped.", skipped, len(examples))
     report = {

@@ -1,38 +1,48 @@
 """From input files to records with triples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from spacy.language import Language
+from spacy.vocab import Vocab
 
 from ..errors import logger
+from ..formats import brat
 from ..formats.files import STDIN, apart_from_output
-from ..formats.reading import TEXT_SUFFIXES, files_under, read_texts
+from ..formats.findings import Findings
+from ..formats.reading import (
+    TEXT_SUFFIXES,
+    annotated_files,
+    files_under,
+    id_of,
+    read_annotated,
+    read_texts,
+)
 from ..formats.records import Record
 
 SCORE_DIGITS = 4
 
 
-def input_files(source: Path, output: Path) -> list[Path]:
+def input_texts(source: Path, output: Path, format: str | None = None) -> Iterator[Record]:
+    """Checks the paths at once, and reads lazily. A text file's id is its path below `source`."""
+    if format:
+        files = apart_from_output(annotated_files(source, format), output)
+        records = read_annotated(source, Vocab(), format, files=files, findings=Findings())
+        return map(Record.unannotated, records)
     files, others = files_under(source, TEXT_SUFFIXES)
-    if others:
+    if others := [file for file in others if file.suffix != brat.SUFFIX]:
         logger.warning("Skipping %d files of other kinds, such as %s.", len(others), others[0])
-    return apart_from_output(files, output)
-
-
-def extract(nlp: Language, source: Path, files: list[Path]) -> Iterator[Record]:
-    """Records in the order of the input. A text file's id is its path below `source`."""
-    records = (
-        record for file in files for record in read_texts(file, text_id=_id_of(file, source))
+    return (
+        record
+        for file in apart_from_output(files, output)
+        for record in read_texts(file, text_id=None if file == STDIN else id_of(file, source))
     )
+
+
+def extract(nlp: Language, records: Iterable[Record]) -> Iterator[Record]:
+    """Records in the order of the input."""
     for doc, record in nlp.pipe(((r.tokenize(nlp), r) for r in records), as_tuples=True):
         facts = Record.of(doc, record.place, {}).facts or []
         rounded = [fact._replace(score=round(fact.score or 0.0, SCORE_DIGITS)) for fact in facts]
         yield replace(record, facts=rounded)
-
-
-def _id_of(file: Path, source: Path) -> str | None:
-    if file == STDIN:
-        return None
-    return file.relative_to(source).as_posix() if source.is_dir() else file.name

@@ -16,7 +16,7 @@ from thinc.api import Config, fix_random_seed
 
 from ..errors import UserError, logger
 from ..formats import native
-from ..formats.corpus import read_examples
+from ..formats.corpus import example_of, read_records
 from ..formats.records import Record
 from ..scoring.calibration import Calibration
 from ..scoring.matching import compare
@@ -25,6 +25,7 @@ from ..scoring.threshold import best_threshold
 from ..table.model import network_of
 from . import presets
 from .evaluation import predict_examples
+from .inspection import check_before_training
 from .pipelines import create_pipeline, extractor_of, select_device, training_settings
 from .reporting import Tracker, untracked
 from .run_folder import RunFolder
@@ -53,6 +54,7 @@ def train(
     output: Path,
     *,
     dev_path: Path | None = None,
+    format: str | None = None,
     epochs: int = 0,
     gpu_id: int = -1,
     resume: bool = False,
@@ -64,11 +66,13 @@ def train(
     nlp = create_pipeline(config)
     settings = training_settings(nlp)
     seed, extractor = settings["seed"], extractor_of(nlp)
-    examples = read_examples(train_path, nlp)
+    records = read_records(train_path, nlp.vocab, format)
+    dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, format)
+    examples, dev = ([example_of(each, nlp) for each in own] for own in (records, dev_records))
+    check_before_training(records, examples, dev_records)
     if dev_path is None:
         examples, dev = _hold_out(examples, train_path, seed)
     else:
-        dev = read_examples(dev_path, nlp)
         if (relations := _relations(examples)) and relations.isdisjoint(_relations(dev)):
             raise UserError(
                 f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "

@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..formats.findings import KINDS
+from ..workflows import inspection
+from ..workflows.pipelines import blank_pipeline
+from .options import AsJson, Format, Lang
+
+COUNTS = "texts", "relations", "entity_types", "patterns"
+RECALLS = {"best_recall": "Best possible recall", "dev_best_recall": "Best possible recall on dev"}
+
+
+def inspect(
+    data: Annotated[Path, typer.Argument(help="Annotated texts.")],
+    dev: Annotated[Path | None, typer.Option(help="Dev data to check against DATA.")] = None,
+    format: Format = None,
+    lang: Lang = "en",
+    as_json: AsJson = False,
+) -> None:
+    """Show what is in a data set, and what is wrong with it."""
+    report = inspection.inspect(data, blank_pipeline(lang), dev, format)
+    if as_json:
+        print(json.dumps(report))
+        return
+    for section in filter(report.get, COUNTS):
+        print(section.replace("_", " ").capitalize())
+        for name, number in report[section].items():
+            print(f"{number:8}  {name if name.isprintable() else repr(name)}")
+    print("Lengths in tokens")
+    for name, own in report["lengths"].items():
+        print(f"{name:>8}  " + ", ".join(f"{key} {number}" for key, number in own.items()))
+    findings = {kind: found for kind, found in report["findings"].items() if found["count"]}
+    print("Findings" if findings else "No findings")
+    for kind, found in findings.items():
+        print(f"{found['count']:8}  {KINDS[kind]}, such as {found['example']}")
+    if "inside_token" in findings:
+        print(f"The tokens are those of --lang {lang}.")
+    for key, heading in RECALLS.items():
+        if report.get(key) is not None:
+            print(f"{heading}: {report[key]:.1%}")

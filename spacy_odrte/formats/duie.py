@@ -1,0 +1,49 @@
+"""The DuIE format: `spo_list`, whose objects are strings in version 1 and slots in version 2."""
+
+from typing import Any
+
+from pydantic import model_validator
+
+from .native import Name, NativeText
+from .placing import place_facts
+from .records import Fact, FieldError, Mention, Record, Schema
+
+MAIN_SLOT = "@value"
+
+
+class DuieTriple(Schema):
+    subject: Name
+    predicate: Name
+    object: dict[str, Name]
+    subject_type: str | None = None
+    object_type: dict[str, str | None]
+
+    @model_validator(mode="before")
+    @classmethod
+    def as_version_2(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) == 3:
+            value = dict(zip(("subject", "predicate", "object"), value, strict=True))
+        if not isinstance(value, dict):
+            return value
+        plain = [key for key in ("object", "object_type") if not isinstance(value.get(key), dict)]
+        return value | {key: {MAIN_SLOT: value.get(key)} for key in plain}
+
+
+class DuieRecord(NativeText):
+    spo_list: list[DuieTriple]
+
+
+def parse(value: dict[str, Any], place: str) -> Record:
+    parsed = DuieRecord.model_validate(value)
+    facts, notes = [], list[tuple[str, object]]()
+    for i, (triple, given) in enumerate(zip(parsed.spo_list, value["spo_list"], strict=True)):
+        if MAIN_SLOT not in triple.object:
+            raise FieldError(f"spo_list[{i}].object", f'it has no "{MAIN_SLOT}". Add one.')
+        head = Mention(triple.subject, label=triple.subject_type or "")
+        tail = Mention(triple.object[MAIN_SLOT], label=triple.object_type.get(MAIN_SLOT) or "")
+        facts.append(Fact(head, triple.predicate, tail))
+        notes += [("qualifier", slot) for slot in triple.object.items() if slot[0] != MAIN_SLOT]
+        if isinstance(given, dict):
+            notes += [("unknown_key", key) for key in triple.other_keys(given)]
+    occurrences = place_facts(parsed.text, facts, [])
+    return Record(place, parsed.text, facts, [], parsed.other_keys(value), occurrences, notes=notes)

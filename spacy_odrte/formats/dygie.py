@@ -1,0 +1,59 @@
+"""The DyGIE++ format: a document's sentences, with inclusive token offsets through all of them."""
+
+from itertools import accumulate, chain
+from typing import Any
+
+from .native import Name
+from .offsets import Tokens
+from .records import Fact, Mention, Record, Schema
+
+
+class DygieRecord(Schema):
+    sentences: list[list[str]]
+    ner: tuple[list[tuple[int, int, Name]], ...] = ()
+    relations: list[list[tuple[int, int, int, int, Name]]] | None = None
+    clusters: tuple[list[tuple[int, int]], ...] = ()
+    events: tuple[list[Any], ...] = ()
+
+
+def parse(value: dict[str, Any], place: str) -> Record:
+    parsed = DygieRecord.model_validate(value)
+    tokens = Tokens(list(chain.from_iterable(parsed.sentences)))
+    entities = [
+        tokens.mention(first, last + 1, label, f"ner[{s}][{i}]")
+        for s, own in enumerate(parsed.ner)
+        for i, (first, last, label) in enumerate(own)
+    ]
+    typed = {(entity.start, entity.end): entity for entity in reversed(entities)}
+
+    def mention(first: int, last: int, field: str) -> Mention:
+        plain = tokens.mention(first, last + 1, "", field)
+        return typed.get((plain.start, plain.end), plain)
+
+    facts = [
+        Fact(mention(a, b, f"relations[{s}][{i}]"), label, mention(c, d, f"relations[{s}][{i}]"))
+        for s, own in enumerate(parsed.relations or ())
+        for i, (a, b, c, d, label) in enumerate(own)
+    ]
+    clusters = [
+        [mention(first, last, f"clusters[{i}]") for first, last in cluster]
+        for i, cluster in enumerate(parsed.clusters)
+    ]
+    fields = {"id": value["doc_key"]} if "doc_key" in value else {}
+    fields |= parsed.other_keys(value) | document_fields(tokens, parsed.sentences, clusters)
+    record = Record(
+        place, tokens.text, None if parsed.relations is None else facts, entities, fields
+    )
+    record.notes += [("event", event) for own in parsed.events for event in own]
+    return record
+
+
+def document_fields(
+    tokens: Tokens, sentences: list[list[str]], clusters: list[list[Mention]]
+) -> dict[str, Any]:
+    """Sentences and coreference, kept beside the triples as character offsets."""
+    firsts = list(accumulate(map(len, filter(None, sentences)), initial=0))[:-1]
+    return {
+        "sentence_starts": [tokens.starts[first] for first in firsts],
+        "clusters": [[[each.start, each.end] for each in cluster] for cluster in clusters],
+    }

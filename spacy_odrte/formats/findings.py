@@ -1,0 +1,64 @@
+"""Counting what is wrong with a data set or is lost from it, each kind with an example."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ..errors import logger
+
+# Each completes a sentence that begins with a number.
+KINDS = {
+    # In reading.
+    "negative": "relations are labelled as no relation, and are read as negatives",
+    "unlabelled": "relations have no label, and are left out",
+    "named_related": "relations have no label, as none in the data does, and are named 'related'",
+    "not_accepted": "tasks were rejected or skipped, and do not count as annotation",
+    "in_not_accepted": "relations are in rejected or skipped tasks, and are left out",
+    "unsubmitted": "relations are predictions or drafts that nobody submitted, and are left out",
+    "merged": "texts were annotated more than once, and their annotations are merged",
+    "outvoted": "triples are from under half of a text's annotators, and are left out",
+    "overruled": "triples are not in their task's ground truth, and are left out",
+    "blank": "texts have no label at all, and are read as having no fact",
+    "untouched": "texts are in long runs without any label, and are read as not yet annotated",
+    "discontinuous": "entities are discontinuous, and are widened to take in their gaps",
+    "misplaced": "listed entities are not at their offsets, and are placed by their strings",
+    "not_text": "relations join something other than stretches of the text, and are left out",
+    "event": "events are left out, since they are not triples",
+    "qualifier": "qualifiers of a triple, such as a time or a place, are left out",
+    "evidence": "lists of evidence sentences are left out",
+    "attribute": "attributes, notes and further labels are left out",
+    "unknown_key": "keys of a triple or an entity are not read, or kept by convert",
+    "differing_cell": "cells of other columns differ from their text's first row, and are left out",
+    # In writing.
+    "unwritten_text": "texts are not annotated, which a CSV file cannot show, and are not written",
+    "unwritten_entity": "entities are in no triple, and are not written",
+    "unwritten_key": "values have no column, since the first record lacks their key",
+    # In inspecting.
+    "ambiguous": "string entities occur more than once in their text",
+    "respelled": "string entities are spelled differently in their text",
+    "missing": "triples have an entity that their text lacks",
+    "inside_token": "triples have an entity that begins or ends inside a token",
+    "too_far": "triples have a head and a tail too far apart to be learned",
+    "rare": "relations have too few triples to be learned well",
+    "near_duplicate": "pairs of labels look like one label spelled in two ways",
+    "conflicting": "texts are repeated with other triples",
+    "shared": "dev texts are also in the training data, which flatters the dev score",
+    "unseen": "dev triples have a relation that the training data lacks",
+}
+MAX_EXAMPLE_LENGTH = 120
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self.examples: dict[str, str] = {}
+
+    def add(self, kind: str, subject: object, place: str) -> None:
+        if not self.counts[kind]:
+            self.examples[kind] = f"{subject!r:.{MAX_EXAMPLE_LENGTH}} in {place}"
+        self.counts[kind] += 1
+
+    def log(self, kinds: Iterable[str] = KINDS) -> None:
+        for kind in filter(self.counts.__getitem__, kinds):
+            logger.warning(
+                "%d %s, such as %s.", self.counts[kind], KINDS[kind], self.examples[kind]
+            )

@@ -1,0 +1,114 @@
+"""A text with its entities underlined, cut into passages that each list their own triples."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count, pairwise
+from typing import NamedTuple
+
+from ..formats.records import Fact, Mention, Record
+
+# A passage ends at the first break after this many characters that no triple crosses.
+PASSAGE_LENGTH = 600
+_BREAK = re.compile(r"(?:[.!?]\s|[。!?\n])\s*")
+
+
+@dataclass
+class Entity:
+    start: int
+    end: int
+    label: str
+    number: int = 0
+    level: int = 0  # how far below the text its underline lies
+    rows: list[int] = field(default_factory=list)
+
+
+class Segment(NamedTuple):
+    """Text within which no entity begins or ends."""
+
+    text: str
+    inside: list[Entity]
+    ending: list[Entity]
+
+
+class Row(NamedTuple):
+    fact: Fact
+    verdict: str
+    # None for an entity that the text lacks.
+    head: Entity | None
+    tail: Entity | None
+
+
+class Passage(NamedTuple):
+    segments: list[Segment]
+    rows: list[Row]
+
+
+def passages_of(record: Record, verdicts: list[str] | None = None) -> Iterator[Passage]:
+    """`verdicts` say of each fact whether it is right, wrong or missed."""
+    facts = record.facts or []
+    judged = sorted(zip(facts, verdicts or [""] * len(facts), strict=True), key=_reading_order)
+    mentions = record.mentions
+    reaches = [_reach(fact.head, fact.tail) for fact in facts] + list(map(_reach, mentions))
+    cuts = _cuts(record.text, sorted(reaches))
+    own_facts, own_mentions = defaultdict(list), defaultdict(list)
+    for fact, verdict in judged:
+        own_facts[bisect_right(cuts, _reach(fact.head, fact.tail)[0]) - 1].append((fact, verdict))
+    for mention in mentions:
+        own_mentions[bisect_right(cuts, mention.start or 0) - 1].append(mention)
+    for i, (start, end) in enumerate(pairwise([*cuts, len(record.text)])):
+        entities = _entities(own_mentions[i])
+        rows = [
+            Row(fact, verdict, entities.get(fact.head[1:3]), entities.get(fact.tail[1:3]))
+            for fact, verdict in own_facts[i]
+        ]
+        for number, row in enumerate(rows):
+            for entity in filter(None, (row.head, row.tail)):
+                entity.rows.append(number)
+        yield Passage(_segments(record.text, start, end, [*entities.values()]), rows)
+
+
+def _reading_order(pair: tuple[Fact, str]) -> tuple[int, ...]:
+    head, _, tail, _ = pair[0]
+    return tuple(-1 if at is None else at for at in (head.start, head.end, tail.start))
+
+
+def _reach(*mentions: Mention) -> tuple[int, int]:
+    offsets = [at for each in mentions for at in (each.start, each.end) if at is not None] or [0]
+    return min(offsets), max(offsets)
+
+
+def _cuts(text: str, reaches: list[tuple[int, int]]) -> list[int]:
+    cuts, passed, furthest = [0], 0, 0
+    for cut in (match.end() for match in _BREAK.finditer(text)):
+        while passed < len(reaches) and reaches[passed][0] < cut:
+            furthest, passed = max(furthest, reaches[passed][1]), passed + 1
+        if furthest <= cut < len(text) and cut - cuts[-1] >= PASSAGE_LENGTH:
+            cuts.append(cut)
+    return cuts
+
+
+def _entities(mentions: list[Mention]) -> dict[tuple, Entity]:
+    entities: dict[tuple, Entity] = {}
+    for _, start, end, label in mentions:
+        if start is not None and end is not None:
+            entity = entities.setdefault((start, end), Entity(start, end, label))
+            entity.label = entity.label or label
+    for number, place in enumerate(sorted(entities), start=1):
+        entities[place].number = number
+    return entities
+
+
+def _segments(text: str, start: int, end: int, entities: list[Entity]) -> list[Segment]:
+    edges = sorted({start, end, *(at for each in entities for at in (each.start, each.end))})
+    segments = [Segment(text[a:b], [], []) for a, b in pairwise(edges)]
+    for entity in sorted(entities, key=lambda each: each.end - each.start):
+        covered = segments[bisect_left(edges, entity.start) : bisect_left(edges, entity.end)]
+        taken = {other.level for segment in covered for other in segment.inside}
+        entity.level = next(level for level in count() if level not in taken)
+        for segment in covered:
+            segment.inside.append(entity)
+        covered[-1].ending.append(entity)
+    return segments

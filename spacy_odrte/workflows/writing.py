@@ -1,0 +1,74 @@
+"""Writing records in the format that a path's extension names."""
+
+import io
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from spacy.language import Language
+
+from ..errors import UserError
+from ..formats import docbin, native, triple_rows
+from ..formats.files import STDIN, kind_of, writing
+from ..formats.records import Record
+
+Writer = Callable[[Iterable[Record], BinaryIO], None]
+
+
+def _write_rows(records: Iterable[Record], stream: BinaryIO, separator: str) -> None:
+    text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
+    triple_rows.write(records, text, separator)
+    text.detach()
+
+
+# These three import their libraries when called, which spares every other command the wait.
+def _write_turtle(records: Iterable[Record], stream: BinaryIO) -> None:
+    from ..formats import turtle
+
+    turtle.write(records, stream)
+
+
+def _write_graphml(records: Iterable[Record], stream: BinaryIO) -> None:
+    from ..formats import graph
+
+    graph.write_graphml(records, stream)
+
+
+def _write_page(records: Iterable[Record], stream: BinaryIO) -> None:
+    from ..pictures.pages import triples_page
+
+    triples_page(list(records)).write(stream)
+
+
+WRITERS: dict[str, Writer] = {
+    ".jsonl": native.write_lines,
+    ".ndjson": native.write_lines,
+    ".json": native.write_array,
+    ".csv": partial(_write_rows, separator=","),
+    ".tsv": partial(_write_rows, separator="\t"),
+    ".ttl": _write_turtle,
+    ".graphml": _write_graphml,
+    ".html": _write_page,
+    ".htm": _write_page,
+    "": native.write_lines,
+}
+
+
+def check_output(path: Path) -> None:
+    if (kind := kind_of(path)) not in (*WRITERS, docbin.SUFFIX):
+        raise UserError(
+            f"{path}: cannot write {kind} files. "
+            "Use .jsonl, .json, .spacy, .csv, .tsv, .ttl, .graphml or .html."
+        )
+
+
+def write_records(records: Iterable[Record], path: Path, nlp: Language) -> None:
+    """`-` is standard output. `nlp` tokenizes the texts for a DocBin."""
+    check_output(path)
+    if path == STDIN:
+        native.write_lines(records, sys.stdout.buffer)
+        return
+    with writing(path) as stream:
+        WRITERS.get(kind_of(path), partial(docbin.write, nlp=nlp))(records, stream)
