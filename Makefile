@@ -14,7 +14,7 @@ $(VENV)/.installed: setup.cfg constraints.txt
 demo: install
 	$(BIN)/odrte train assets/sample/train.jsonl --dev assets/sample/dev.jsonl \
 		--epochs 12 --output training/demo --resume --overwrite
-	$(BIN)/python examples/demo.py training/demo/model-best
+	$(BIN)/python examples/demo.py training/demo/model-best training/demo/triples.html
 
 test: install
 	$(BIN)/python -m pytest

@@ -2,14 +2,21 @@
 
 import json
 import re
+import shlex
+import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import spacy
 
+from spacy_odrte.formats import triple_rows
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.table.examples import Annotation
+
+from . import toys
+from .exports import TEXT, as_lines, prodigy
 
 ROOT = Path(__file__).parent.parent
 
@@ -29,6 +36,35 @@ def test_the_readmes_example_runs(saved_model, capsys):
     (code,) = blocks("README.md", "python")
     exec(code.replace('"model/model-best"', repr(str(saved_model))), {})
     assert capsys.readouterr().out.startswith("Mira Holt founded Norvik ")
+
+
+def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = [f"{TEXT}{' So.' * i}" for i in range(10)]
+    Path("export.jsonl").write_text(as_lines(*(prodigy(text=text) for text in texts)))
+    Path("articles").mkdir()
+    Path("articles/a.txt").write_text(TEXT)
+    (commands,) = blocks("docs/graphs.md", "sh")
+    for command in commands.splitlines():
+        _, *arguments = shlex.split(command, comments=True)
+        odrte(*arguments, *["--preset", "cnn", "--epochs", 60] * (arguments[0] == "train"))
+
+    neo4j = MagicMock()
+    monkeypatch.setitem(sys.modules, "neo4j", neo4j)
+    names = {"gold_docs": [toys.example(spacy.blank("en"), toys.FOUNDED, set()).reference]}
+    for code in blocks("docs/graphs.md", "python"):
+        exec(code, names)
+    sent = neo4j.GraphDatabase.driver().__enter__().execute_query.call_args.kwargs["edges"]
+    assert [(each["head"], each["values"]["source_id"]) for each in sent] == [
+        ("Mira Holt", "a.txt"),
+        ("Norvik", "a.txt"),
+    ]
+    assert len(list(tmp_path.glob("*.html"))) == 4
+
+
+def test_the_example_spreadsheet_is_valid():
+    (content,) = blocks("docs/formats.md", "csv")
+    assert [len(each.facts) for each in triple_rows.read(content.splitlines(), "")] == [2, 0]
 
 
 def test_the_example_records_are_valid():

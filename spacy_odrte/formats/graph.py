@@ -84,9 +84,9 @@ def _quote(text: str, start: int, end: int) -> str:
 
 def write_graphml(records: Iterable[Record], stream: BinaryIO) -> None:
     graph = graph_of(records)
-    # Gephi shows "label". Neo4j takes an edge's type from it, and a node's from "labels".
+    # Graph tools show the attribute "label".
     for name, attributes in graph.nodes(data=True):
-        attributes.update(label=name, labels=":Entity")
+        attributes["label"] = name
     for _, _, attributes in graph.edges(data=True):
         attributes["label"] = attributes["relation"]
-    networkx.write_graphml_xml(graph, stream, named_key_ids=True)
+    networkx.write_graphml_xml(graph, stream)
