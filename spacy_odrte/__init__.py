@@ -1,18 +1,25 @@
 """Extract (head, relation, tail) triples from text with spaCy."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from .triples import Triple
 
 if TYPE_CHECKING:
     from .formats.graph import to_graph
     from .pictures.pages import render
+    from .triples import Triple
 
 __all__ = ["Triple", "render", "to_graph"]
 
 # Imported on first use, since every `spacy.blank()` imports this package.
-_LAZY = {"render": ".pictures.pages", "to_graph": ".formats.graph"}
+_LAZY = {"Triple": ".triples", "render": ".pictures.pages", "to_graph": ".formats.graph"}
+
+# Importing the package registers `Doc._.triples`. That imports spaCy, which takes seconds, so the
+# `odrte` command leaves it until it has work to do.
+_PROGRAM = sys.orig_argv[2:3] if sys.orig_argv[1:2] == ["-m"] else sys.argv[:1]
+if not {"odrte", __name__} & {Path(program).stem for program in _PROGRAM}:
+    import_module(".triples", __name__)
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ import sys
 import pytest
 import spacy
 
+from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.workflows import datasets, presets, training
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
@@ -79,7 +80,7 @@ def test_a_resumed_run_ends_as_an_uninterrupted_one(
 def test_a_model_is_replaced_only_when_told_to(odrte, data, tmp_path):
     arguments = "train", data, "-o", tmp_path / "run", "--preset", "cnn", "--epochs"
     odrte(*arguments, 1)
-    weights = tmp_path / "run" / "model-best" / "odrte" / "model"
+    weights = tmp_path / "run" / "model-best" / "odrte" / "weights-0.safetensors"
     first = weights.read_bytes()
     assert "--overwrite" in odrte(*arguments, 1, status=1)[1]
     assert "already finished" in odrte(*arguments, 1, "--resume")[1]
@@ -174,7 +175,7 @@ def test_fetch_verifies_what_it_downloads_or_copies(odrte, tmp_path, monkeypatch
         assert not target.exists()
         remote.write_text(content)
         odrte("fetch", "toy", "dev", target, "--source", source)
-        (example,) = training.read_examples(target, spacy.blank("en"))
+        (example,) = read_examples(target, spacy.blank("en"))
         assert strings(example.reference) == FACTS[FOUNDED]
 
 

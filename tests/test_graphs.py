@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 
 import networkx
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spacy_odrte
-from spacy_odrte.formats import graph, triple_rows, turtle
+from spacy_odrte.formats import graph, spreadsheet, triple_rows, turtle
 from spacy_odrte.formats.records import Fact, Mention, Record
 
 from . import toys
@@ -52,7 +53,7 @@ def written(write, records):
 def test_mentions_of_a_name_merge_and_edges_keep_their_source(nlp):
     texts = [toys.FOUNDED, "Mira\nHolt founded Norvik. Mira Holt founded Norvik.", "Nobody came."]
     docs = list(nlp.pipe(texts))
-    result = spacy_odrte.to_graph(docs, ids="abc")
+    result = spacy_odrte.to_graph(docs, ids=["a", "b", "c"])
     assert dict(result.nodes(data="type")) == {"Mira Holt": "PER", "Norvik": "ORG"}
     assert result.nodes["Norvik"]["mentions"] == 3
     first, second = result["Mira Holt"]["Norvik"].values()
@@ -100,6 +101,29 @@ def test_a_spreadsheet_runs_no_formula_and_reads_back_exactly(head, relation, ta
         assert not cell.startswith(("=", "+", "-", "@", "\t", "\r")) or float(cell) is not None
     (again,) = triple_rows.read(io.StringIO(content, newline=""), "")
     assert (again.text, again.facts, again.fields) == (record.text, record.facts, record.fields)
+
+
+@pytest.mark.parametrize("cell", ["3M", "1902", "-5", "'90s", "<b>", "a=b", ".5", "?"])
+def test_a_harmless_cell_is_written_as_it_is(cell):
+    assert spreadsheet.guard(cell) == spreadsheet.unguard(cell) == cell
+
+
+@pytest.mark.parametrize("cell", ["=1", " =1", "\uff1d1", "+1+1", "-A1", "@A1", "\t1", "'=1"])
+def test_a_formula_is_guarded(cell):
+    assert spreadsheet.guard(cell) == f"'{cell}"
+
+
+@pytest.mark.parametrize("relation", ["住在", "%", "a~ b", "émigré of"])
+def test_turtle_has_no_broken_percent_escape(relation):
+    content = written(turtle.write, [record_of("a", relation, "b")]).read().decode()
+    iris = re.findall("<(urn:[^>]*)>", content)
+    assert iris and not re.search("%(?![0-9A-F]{2})", " ".join(iris))
+
+
+def test_a_sentence_becomes_a_graph(nlp):
+    sentence = nlp(f"Nobody came. {toys.FOUNDED}")[3:]
+    ((_, _, edge),) = spacy_odrte.to_graph(sentence, "a1").edges(data=True)
+    assert (edge["source_id"], edge["source_text"]) == ("a1", toys.FOUNDED)
 
 
 def test_a_long_text_is_written_once():

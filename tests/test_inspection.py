@@ -68,6 +68,7 @@ def test_training_refuses_text_that_its_tokenizer_cannot_split(odrte, tmp_path):
         ("org:founded", "org:founded_by", False),
         ("part of", "part", False),
         ("<", ">", False),
+        ("Cause-Effect(e1,e2)", "Cause-Effect(e2,e1)", False),
     ],
 )
 def test_near_duplicate_labels(one, other, alike):

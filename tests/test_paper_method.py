@@ -78,8 +78,9 @@ def test_loss_and_gradients_equal_the_equations(batch, seed, sampled):
     sample_relations = network.sample_relations
 
     def recording(positive):
-        samples.append(sample_relations(positive))
-        return samples[-1]
+        mask = sample_relations(positive)
+        samples.extend(row.nonzero()[:, 0] for row in mask)
+        return mask
 
     network.sample_relations = recording
     lengths = [length for length, _ in batch]
@@ -100,16 +101,21 @@ def test_loss_and_gradients_equal_the_equations(batch, seed, sampled):
     )
 
 
+def sample_for(network, positive):
+    mask = torch.tensor([[relation in positive for relation in range(RELATIONS)]])
+    return network.sample_relations(mask)[0].nonzero()[:, 0].tolist()
+
+
 @given(st.lists(st.integers(0, RELATIONS - 1)), st.integers(1, 8), seeds)
 def test_sampling_keeps_every_positive_relation(positive, size, seed):
-    sample = make_network(seed, size).sample_relations(torch.tensor(positive).long()).tolist()
+    sample = sample_for(make_network(seed, size), positive)
     assert set(positive) <= set(sample)
     assert len(set(sample)) == len(sample) == min(RELATIONS, max(size, len(set(positive))))
 
 
 def test_sampling_reaches_every_negative_relation():
     network = make_network(0, sampled=2)
-    drawn = {r for _ in range(50) for r in network.sample_relations(torch.tensor([0])).tolist()}
+    drawn = {r for _ in range(50) for r in sample_for(network, [0])}
     assert drawn == set(range(RELATIONS))
 
 

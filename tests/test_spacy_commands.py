@@ -35,6 +35,27 @@ def data(tmp_path_factory):
     return folder / "data.spacy"
 
 
+def test_help_imports_no_heavy_library():
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        Path(sys.executable).with_name("odrte"),
+        "--help",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "extract" in result.stdout
+    assert not {"spacy", "torch", "numpy"} & set(result.stderr.split())
+
+
+def test_importing_the_package_registers_its_extension_and_little_else():
+    code = "import sys, spacy_odrte, spacy; print(spacy.tokens.Doc.has_extension('triples'))"
+    code += "; spacy.blank('en'); print(*sys.modules)"
+    has_extension, *modules = python("-c", code).split()
+    assert has_extension == "True"
+    assert not {"rdflib", "onnxruntime", "spacy_odrte.table", "spacy_odrte.formats"} & {*modules}
+
+
 def test_train_evaluate_and_find_threshold(data, tmp_path):
     paths = "--paths.train", data.with_suffix(".jsonl"), "--paths.dev", data
     steps = "--training.optimizer.learn_rate.total_steps", 150, "--training.eval_frequency", 150

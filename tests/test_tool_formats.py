@@ -3,15 +3,17 @@
 import copy
 import gzip
 import json
+import zipfile
 
 import pytest
 import spacy
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spacy_odrte.choices import FORMATS
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.findings import Findings
-from spacy_odrte.formats.json_records import parse_annotated, recognise
+from spacy_odrte.formats.json_records import PARSERS, parse_annotated, recognise
 from spacy_odrte.formats.reading import read_annotated, read_texts
 
 from .exports import (
@@ -78,6 +80,10 @@ def test_what_extract_makes_of_any_format_is_native(format, odrte, saved_model, 
     assert all(fact.score for fact in record.facts)
 
 
+def test_each_format_can_be_named():
+    assert {*FORMATS} == {*PARSERS, "brat", "csv", "docbin"}
+
+
 def test_from_overrides_the_recognised_format(odrte, tmp_path):
     (tmp_path / "a.jsonl").write_text(as_lines(doccano(triples=[])))
     assert read(tmp_path / "a.jsonl")[0] == [[]]
@@ -137,6 +143,55 @@ def test_annotators_vote(load, tmp_path):
     for idle in "ab":
         (tmp_path / "users" / f"{idle}.jsonl").write_text(as_lines(doccano([], TEXT, [], id=1)))
     assert read(tmp_path / "users") == expected
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        for file in (tmp_path / "users").iterdir():
+            archive.write(file, file.name)
+    assert read(tmp_path / "export.zip") == expected
+
+
+def test_annotators_with_a_folder_or_an_export_each_vote(tmp_path):
+    for i, own in enumerate(VOTES):
+        (folder := tmp_path / "brat" / str(i)).mkdir(parents=True)
+        lines = (f"R{h}{t}\t{r.split()[0]} Arg1:T{h + 1} Arg2:T{t + 1}\n" for h, r, t in own)
+        write_brat(folder, BRAT_ENTITIES + "".join(lines))
+        (tmp_path / "studio").mkdir(exist_ok=True)
+        (tmp_path / "studio" / f"{i}.json").write_text(as_lines(studio(studio_result(own))))
+    for tool in ("brat", "studio"):
+        (triples,), counts = read(tmp_path / tool)
+        assert (len(triples), counts) == (2, {"merged": 1, "outvoted": 1})
+
+
+def test_prodigys_unnamed_sessions_are_one_annotator(load):
+    passes = [
+        prodigy([link], _annotator_id=f"2023-07-2{i}_14-50-21") for i, link in enumerate(VOTES[2])
+    ]
+    assert len(load(*passes)[0][0]) == 3
+
+
+def test_label_studio_tasks_without_regions_use_the_field_of_the_others(tmp_path):
+    note = "A longer note " * 9
+    tasks = (
+        studio({"result": []}, body="Rain.", note=note),
+        studio(studio_result(), body=TEXT, note=note),
+    )
+    (tmp_path / "a.jsonl").write_text(as_lines(*tasks))
+    assert [record.text for record in read_texts(tmp_path / "a.jsonl")] == ["Rain.", TEXT]
+
+
+def test_label_studio_offsets_may_be_floats_or_strings(load):
+    given = [(text, float(start), str(end), label) for text, start, end, label in ENTITIES]
+    assert load(studio(studio_result(LINKS, given))) == ([TRIPLES], {})
+
+
+def test_a_doccano_span_with_a_space_at_its_edge_keeps_its_units(load):
+    entities = [("", 0, 4, "PER"), ("", 15, 22, "ORG")]
+    (triple,) = load(doccano([(0, "r", 1)], "Mira 😀 founded Norvik.", entities))[0][0]
+    assert triple[2].text == "Norvik"
+
+
+def test_convert_says_when_it_found_no_annotation(odrte, tmp_path):
+    (tmp_path / "a.jsonl").write_text(as_lines({"text": TEXT, "label": [], "annotator": 1}))
+    assert "JSON-MIN" in odrte("convert", tmp_path / "a.jsonl", "-")[1]
 
 
 def test_a_dispute_over_a_type_does_not_split_the_vote(load):
@@ -281,6 +336,7 @@ def test_a_tplinker_entity_with_wrong_offsets_is_placed_by_its_string(load):
         (doccano([(0, "r", 5)]), "relations[0].to_id"),
         (studio(studio_result([(5, "r", 0)])), "annotations[0].result[0].from_id"),
         (studio(studio_result([], [("Oslo", 2, 6, "X")])), "annotations[0].result[0]"),
+        (studio(text="/data/upload/1/a.txt"), "data.text"),
         (prodigy([], entities=[("Oslo", 2, 6, "X")]), "spans[0]"),
         (prodigy(relations=[{"head": 9, "child": 1}]), "relations[0].head"),
         (JSON["docred"] | {"labels": [{"h": 0, "t": -1, "r": "P1"}]}, "labels[0].t"),
@@ -331,7 +387,8 @@ def test_a_damaged_export_gives_a_record_or_a_clear_error(format, rng):
         "\ufeffMy facts;;\r\n\r\n" + CSV.replace(",", ";").replace("\n", ";\r\n;;\r\n"),
         CSV.replace("text,head,head_type", "Sentence, Subject ,Subject Type").replace(",", "\t"),
         CSV.replace(f"\n{TEXT},Norvik", "\n,Norvik"),
-        CSV.replace(f"{TEXT},Norvik", f"{TEXT} , Norvik") + CSV,
+        CSV.replace(f"{TEXT},Norvik", f"{TEXT} , Norvik") + "\ufeff" + CSV.upper().split("\n")[0],
+        CSV.replace("head,head_type,relation", "head_name,head_type,Relation Name"),
     ],
 )
 def test_a_spreadsheet_as_people_type_it(content, tmp_path):
@@ -340,7 +397,9 @@ def test_a_spreadsheet_as_people_type_it(content, tmp_path):
 
 
 def test_spreadsheet_row_numbers_negatives_and_scores(tmp_path):
-    rows = "id;text;head;relation;tail;score\n1;a b;a;r;b;0,5\n2;a b;b;r;a;\n3;c;;;;\n4;a c;a;NA;c;"
+    rows = (
+        "id;text;head;relation;tail;score\n1;a b;a;r;b;0,5\n2;a b;b;r;a;\n3;c;-;-;-;\n4;a c;a;NA;c;"
+    )
     (tmp_path / "a.csv").write_text(rows)
     records = list(read_annotated(tmp_path / "a.csv", english.vocab))
     assert [[fact.score for fact in each.facts] for each in records] == [[0.5, None], [], []]
@@ -350,6 +409,7 @@ def test_spreadsheet_row_numbers_negatives_and_scores(tmp_path):
     ("content", "message"),
     [
         ("head,relation,tail\na,r,b\n", "headings text, head, relation and tail"),
+        ("text,head,relation,tail,Head\na b,a,r,b,b\n", "two columns are headed 'Head'"),
         ("text,head,relation,tail\na b,a,r,\n", 'line 2, field "tail"'),
         ("text,head,relation,tail\n,a,r,b\n", "line 2: the row has no text"),
         ("text,head,relation,tail,head_start,head_end\na b,a,r,b,2,3\n", 'line 2, field "head"'),

@@ -167,6 +167,7 @@ def test_predicting_before_an_update_is_applied_leaves_nothing_stale(tiny_encode
         ("Jon, of Saint-Malo.", [0] * 7),
         ("Jon , Ada, of Voss.", [0] * 7),
         ("Saint-Malo", [0] * 3),
+        ("Saint-Malo . . . and so.", [0] * 9),
         ("", []),
     ],
 )

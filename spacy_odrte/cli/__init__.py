@@ -1,4 +1,4 @@
-"""The `odrte` command."""
+"""The `odrte` command. Each command imports its work flow when it runs, so that help is quick."""
 
 import typer
 
@@ -8,6 +8,7 @@ from .data import convert, fetch
 from .evaluate import evaluate
 from .extract import extract
 from .inspect import inspect
+from .optimize import optimize
 from .train import train
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, extract, evaluate, convert, fetch, inspect):
+for command in (train, extract, evaluate, convert, inspect, optimize, fetch):
     app.command()(command)
 
 

@@ -1,10 +1,10 @@
 """Progress bars and notices, which go to standard error."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import transformers
 from rich import progress
 from rich.console import Console
 
@@ -22,7 +22,7 @@ def show_notices() -> None:
     logger.handlers = [_NoticeHandler()]
     logger.setLevel(logging.INFO)
     # Its loading report lists the weights that we leave out on purpose, such as the pooler's.
-    transformers.logging.set_verbosity_error()
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
 def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:

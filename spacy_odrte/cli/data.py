@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..workflows import conversion, datasets
-from ..workflows.pipelines import blank_pipeline
+from ..workflows import datasets
 from .options import OUTPUT_HELP, Format, Lang
 
 
@@ -15,6 +14,9 @@ def convert(
     lang: Lang = "en",
 ) -> None:
     """Write annotated texts in the format that OUTPUT's extension names."""
+    from ..workflows import conversion
+    from ..workflows.pipelines import blank_pipeline
+
     conversion.convert(source, output, blank_pipeline(lang), format)
 
 

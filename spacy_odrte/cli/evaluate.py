@@ -9,12 +9,9 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from ..choices import Match
 from ..errors import UserError
-from ..formats.corpus import read_examples
 from ..formats.files import kind_of
-from ..scoring.matching import Match
-from ..workflows import evaluation
-from ..workflows.pipelines import load_pipeline
 from .console import track
 from .options import AsJson, Format, GpuId, ModelArgument, Threshold
 
@@ -50,6 +47,10 @@ def evaluate(
     gpu_id: GpuId = -1,
 ) -> None:
     """Score a pipeline: micro precision, recall and F1, overall and for each relation."""
+    from ..formats.corpus import read_examples
+    from ..workflows import evaluation
+    from ..workflows.pipelines import load_pipeline
+
     if html is not None and kind_of(html) not in (".html", ".htm"):
         raise UserError(f"{html}: --html writes a page. Give a name that ends in .html.")
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)

@@ -5,9 +5,6 @@ from typing import Annotated
 import typer
 
 from ..formats.files import STDIN
-from ..workflows import extraction
-from ..workflows.pipelines import load_pipeline
-from ..workflows.writing import check_output, write_records
 from .console import track
 from .options import OUTPUT_HELP, Format, GpuId, ModelArgument, Threshold
 
@@ -26,6 +23,10 @@ def extract(
     gpu_id: GpuId = -1,
 ) -> None:
     """Write each text with its triples."""
+    from ..workflows import extraction
+    from ..workflows.pipelines import load_pipeline
+    from ..workflows.writing import check_output, write_records
+
     check_output(output)
     texts = extraction.input_texts(source, output, format)
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)

@@ -4,9 +4,6 @@ from typing import Annotated
 
 import typer
 
-from ..formats.findings import KINDS
-from ..workflows import inspection
-from ..workflows.pipelines import blank_pipeline
 from .options import AsJson, Format, Lang
 
 COUNTS = "texts", "relations", "entity_types", "patterns"
@@ -21,6 +18,10 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show what is in a data set, and what is wrong with it."""
+    from ..formats.findings import KINDS
+    from ..workflows import inspection
+    from ..workflows.pipelines import blank_pipeline
+
     report = inspection.inspect(data, blank_pipeline(lang), dev, format)
     if as_json:
         print(json.dumps(report))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..formats.reading import FORMATS
+from ..choices import FORMATS
 
 OUTPUT_HELP = "A .jsonl, .json, .spacy, .csv, .tsv, .ttl, .graphml or .html file, or -."
 

@@ -1,11 +1,11 @@
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
-import srsly
 import typer
 
+from ..choices import preset_names
 from ..errors import UserError
-from ..workflows import presets, training
 from .console import track
 from .options import Format, GpuId, Lang
 
@@ -17,7 +17,7 @@ def train(
         str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
     ] = "",
     format: Format = None,
-    preset: Annotated[str, typer.Option(help=", ".join(presets.preset_names()))] = "fast",
+    preset: Annotated[str, typer.Option(help=", ".join(preset_names()))] = "fast",
     lang: Lang = "en",
     encoder: Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")] = None,
     epochs: Annotated[int, typer.Option(min=0, help="0 suits the size of the data.")] = 0,
@@ -32,7 +32,11 @@ def train(
     ] = None,
 ) -> None:
     """Train a pipeline, and print the folder that holds it."""
+    from ..workflows import presets, training
+
     overrides = dict(map(_parse_setting, settings or ()))
+    for key in overrides:
+        training.check_setting(key)
     best = training.train(
         presets.load_preset(preset, lang=lang, encoder=encoder, settings=overrides),
         data,
@@ -52,8 +56,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
     key, equals, value = setting.partition("=")
     if not equals or "." not in key:
         raise UserError(f"--set takes SECTION.KEY=VALUE, such as system.seed=1, not {setting!r}.")
-    training.check_setting(key)
     try:
-        return key, srsly.json_loads(value)
+        return key, json.loads(value)
     except ValueError:
         return key, value

@@ -107,7 +107,12 @@ def _merge(records: list[Record]) -> Record:
         version = versions.setdefault(annotator, Record(record.place, record.text))
         version.facts = list(dict.fromkeys([*(version.facts or ()), *(record.facts or ())]))
         version.entities = list(dict.fromkeys(version.entities + record.entities))
-    first.notes += [note for record in later for note in record.notes]
+    for record in records:
+        # A pass for the entities alone.
+        if record.facts is None and record.task and record.task.annotator in versions:
+            version = versions[record.task.annotator]
+            version.entities = list(dict.fromkeys(version.entities + record.entities))
+    first.notes += [(*note, record.place) for record in later for note in record.notes]
     if versions:
         vote(list(versions.values()), into=first)
     if len(versions) == 1 < sum(bool(record.facts) for record in annotated):

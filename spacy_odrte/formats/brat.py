@@ -34,7 +34,7 @@ def read_document(path: Path, document_id: str) -> Record:
         raise UserError(f"{path}: its text, {text_path.name}, is missing. Put it beside this file.")
     with reading(text_path) as stream:
         text = stream.read()
-    task = Task(path, "", lists_untouched=True)
+    task = Task((path.name, text), str(path.parent), lists_untouched=True)
     record = Record(str(path), text, fields={"id": document_id}, task=task)
     lines = _read_lines(path)
     mentions = _read_entities(lines["T"], record)

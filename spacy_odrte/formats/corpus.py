@@ -14,15 +14,19 @@ from .reading import read_annotated
 from .records import Record
 
 
+def none_annotated(path: Path, text_count: int) -> str:
+    return (
+        f"{path}: none of its {text_count} texts is annotated with triples. A JSON record needs a "
+        '"triples" list, a tool\'s export must be one that holds relations (for Label Studio, JSON '
+        "and not JSON-MIN), and a DocBin must be saved with store_user_data=True."
+    )
+
+
 def read_records(path: Path, vocab: Vocab, format: str | None = None) -> list[Record]:
     """All texts of `path`, of which at least one must be annotated."""
     records = list(read_annotated(path, vocab, format))
     if all(record.facts is None for record in records):
-        raise UserError(
-            f"{path}: none of its {len(records)} texts is annotated with triples. A JSON record "
-            'needs a "triples" list, a tool\'s export must be one that holds relations (for Label '
-            "Studio, JSON and not JSON-MIN), and a DocBin must be saved with store_user_data=True."
-        )
+        raise UserError(none_annotated(path, len(records)))
     return records
 
 

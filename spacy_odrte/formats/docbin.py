@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spacy.language import Language
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from ..errors import UserError
 from .files import reading_bytes
-from .records import Record
+from .findings import Findings
+from .records import Fact, Mention, Record
 
 SUFFIX = ".spacy"
 # The user data key of a record's other fields, such as its id. They are kept as JSON, since
@@ -19,7 +20,16 @@ SUFFIX = ".spacy"
 FIELDS_KEY = "odrte_fields"
 
 
-def record_of(doc: Doc, place: str) -> Record:
+def record_of(doc: Doc | Span, place: str) -> Record:
+    """A span's record has only its triples, with offsets in its own text."""
+    if isinstance(doc, Span):
+
+        def moved(span: Span) -> Mention:
+            start = span.start_char - doc.start_char
+            return Mention(span.text, start, start + len(span.text), span.label_)
+
+        facts = [Fact(moved(t.head), t.relation, moved(t.tail), t.score) for t in doc._.triples]
+        return Record(place, doc.text, facts if doc.doc._.has_triple_annotation else None)
     return Record.of(doc, place, json.loads(doc.user_data.get(FIELDS_KEY, "{}")))
 
 
@@ -36,13 +46,18 @@ def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
 
 
 def write(records: Iterable[Record], stream: BinaryIO, nlp: Language) -> None:
-    docs = (_as_doc(record, nlp) for record in records)
+    findings = Findings()
+    docs = (_as_doc(record, nlp, findings) for record in records)
     stream.write(DocBin(store_user_data=True, docs=docs).to_bytes())
+    findings.log()
 
 
-def _as_doc(record: Record, nlp: Language) -> Doc:
+def _as_doc(record: Record, nlp: Language, findings: Findings) -> Doc:
     if record.stored is not None:
         return record.stored
+    for mention in record.mentions:
+        if mention.start is None:
+            findings.add("unwritten_detail", mention.text, record.place)
     doc = record.annotate(record.tokenize(nlp))
     fields = {key: item for key, item in record.fields.items() if key not in ("text", "triples")}
     if fields:

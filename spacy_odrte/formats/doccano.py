@@ -43,5 +43,5 @@ def parse(value: dict[str, Any], place: str) -> Record:
         )
         for i, each in enumerate(parsed.relations)
     ]
-    task = Task((text, str(value.get("id"))), place.rpartition(", ")[0], lists_untouched=True)
+    task = Task.in_file((text, str(value.get("id"))), place, lists_untouched=True)
     return Record(place, text, facts, [*entities.values()], parsed.other_keys(value), task=task)

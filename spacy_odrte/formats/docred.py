@@ -52,7 +52,7 @@ def parse(value: dict[str, Any], place: str) -> Record:
         )
         for i, cluster in enumerate(parsed.vertexSet)
     }
-    facts, notes = [], list[tuple[str, object]]()
+    facts, notes = [], list[tuple]()
     for i, label in enumerate(parsed.labels or ()):
         heads = look_up(clusters, label.h, f"labels[{i}].h")
         tails = look_up(clusters, label.t, f"labels[{i}].t")

@@ -14,7 +14,7 @@ MAIN_SLOT = "@value"
 class DuieTriple(Schema):
     subject: Name
     predicate: Name
-    object: dict[str, Name]
+    object: dict[str, str | None]
     subject_type: str | None = None
     object_type: dict[str, str | None]
 
@@ -35,12 +35,14 @@ class DuieRecord(NativeText):
 
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = DuieRecord.model_validate(value)
-    facts, notes = [], list[tuple[str, object]]()
+    facts, notes = [], list[tuple]()
     for i, (triple, given) in enumerate(zip(parsed.spo_list, value["spo_list"], strict=True)):
-        if MAIN_SLOT not in triple.object:
-            raise FieldError(f"spo_list[{i}].object", f'it has no "{MAIN_SLOT}". Add one.')
+        if not (name := (triple.object.get(MAIN_SLOT) or "").strip()):
+            raise FieldError(
+                f"spo_list[{i}].object", f'it is empty. Give it, or its "{MAIN_SLOT}".'
+            )
         head = Mention(triple.subject, label=triple.subject_type or "")
-        tail = Mention(triple.object[MAIN_SLOT], label=triple.object_type.get(MAIN_SLOT) or "")
+        tail = Mention(name, label=triple.object_type.get(MAIN_SLOT) or "")
         facts.append(Fact(head, triple.predicate, tail))
         notes += [("qualifier", slot) for slot in triple.object.items() if slot[0] != MAIN_SLOT]
         if isinstance(given, dict):

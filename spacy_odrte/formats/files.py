@@ -3,7 +3,9 @@
 import gzip
 import io
 import os
+import shutil
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from typing import BinaryIO, TextIO, cast
 from ..errors import UserError
 
 STDIN = Path("-")
+WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
 
 
 def display_name(path: Path) -> str:
@@ -24,27 +27,44 @@ def is_gzipped(path: Path) -> bool:
 
 
 def kind_of(path: Path) -> str:
-    """The extension in lower case, apart from any ".gz"."""
-    return (Path(path.stem) if is_gzipped(path) else path).suffix.lower()
+    """The extension in lower case. A ".gz" counts only if there is no other."""
+    return ((is_gzipped(path) and Path(path.stem).suffix) or path.suffix).lower()
+
+
+def members_of(archive: Path) -> Iterator[Path]:
+    """The visible files of a zip archive, as paths that can only be read."""
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            for name in sorted(opened.namelist()):
+                if (
+                    not (member := zipfile.Path(opened, name)).name.startswith(".")
+                    and member.is_file()
+                ):
+                    yield cast(Path, member)
+    except zipfile.BadZipFile as error:
+        raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
 
 
 @contextmanager
 def reading_bytes(path: Path) -> Iterator[BinaryIO]:
-    source = sys.stdin.fileno() if path == STDIN else path
     try:
         with (
-            gzip.open(path)
-            if is_gzipped(path)
-            else open(source, "rb", closefd=path != STDIN) as stream
+            open(sys.stdin.fileno(), "rb", closefd=False)
+            if path == STDIN
+            else path.open("rb") as raw,
+            gzip.open(raw) if is_gzipped(path) else raw as stream,
         ):
             yield cast(BinaryIO, stream)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: this is not a whole gzip file ({error}).") from error
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
+        kind = "gzip" if is_gzipped(path) else "zip"
+        raise UserError(f"{path}: this is not a whole {kind} file ({error}).") from error
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[TextIO]:
     """Line ends are kept as they are, so that offsets count the file's own characters."""
+    if kind_of(path) in WORKBOOK_SUFFIXES:
+        raise UserError(f"{path}: a workbook cannot be read. Save its sheet as CSV in UTF-8.")
     try:
         with reading_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as stream:
             yield stream
@@ -79,6 +99,24 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Like `replacing`. The old folder is moved aside, and deleted once the new one is in place."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    new, old = (path.with_name(f".{path.name}.{ending}") for ending in ("partial", "old"))
+    shutil.rmtree(new, ignore_errors=True)
+    try:
+        yield new
+        if path.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            path.rename(old)
+        new.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
 
 
 def apart_from_output(files: list[Path], output: Path) -> list[Path]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ..errors import logger
+from .records import Record
 
 # Each completes a sentence that begins with a number.
 KINDS = {
@@ -32,7 +33,9 @@ KINDS = {
     "unwritten_text": "texts are not annotated, which a CSV file cannot show, and are not written",
     "unwritten_entity": "entities are in no triple, and are not written",
     "unwritten_key": "values have no column, since the first record lacks their key",
+    "unwritten_detail": "entities are not in their text, so a DocBin keeps at most their string",
     # In inspecting.
+    "repeated": "triples repeat the strings of another in their text, and are scored once",
     "ambiguous": "string entities occur more than once in their text",
     "respelled": "string entities are spelled differently in their text",
     "missing": "triples have an entity that their text lacks",
@@ -56,6 +59,15 @@ class Findings:
         if not self.counts[kind]:
             self.examples[kind] = f"{subject!r:.{MAX_EXAMPLE_LENGTH}} in {place}"
         self.counts[kind] += 1
+
+    def check_triples(self, record: Record) -> None:
+        seen = set()
+        for fact in record.facts or ():
+            if fact.strings in seen:
+                self.add("repeated", fact.strings, record.place)
+            elif None in (fact.head.start, fact.tail.start):
+                self.add("missing", fact.strings, record.place)
+            seen.add(fact.strings)
 
     def log(self, kinds: Iterable[str] = KINDS) -> None:
         for kind in filter(self.counts.__getitem__, kinds):

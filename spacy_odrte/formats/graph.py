@@ -4,11 +4,11 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import networkx
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
 from .docbin import record_of
 from .records import Fact, Record
@@ -20,12 +20,21 @@ MAX_QUOTED_LENGTH = 400
 _UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_graph(docs: Doc | Iterable[Doc], ids: Iterable[Any] | None = None) -> networkx.MultiDiGraph:
+def each_of(docs: Any) -> Iterator[Any]:
+    """One document or span, or several."""
+    for each in [docs] if isinstance(docs, Doc | Span | str) else docs:
+        if not isinstance(each, Doc | Span):
+            raise TypeError(f"This takes documents, such as nlp(text), not {each!r:.60}.")
+        yield each
+
+
+def to_graph(
+    docs: Doc | Span | Iterable[Doc | Span], ids: Iterable[Any] | None = None
+) -> networkx.MultiDiGraph:
     """The documents' triples. `ids` name the documents, which are otherwise numbered from 0."""
-    docs = [docs] if isinstance(docs, Doc) else docs
-    records: Iterable[Record] = (record_of(doc, str(i)) for i, doc in enumerate(docs))
+    records: Iterable[Record] = (record_of(doc, str(i)) for i, doc in enumerate(each_of(docs)))
     if ids is not None:
-        pairs = zip(records, ids, strict=True)
+        pairs = zip(records, [ids] if isinstance(ids, str) else ids, strict=True)
         records = (Record(str(name), record.text, record.facts) for record, name in pairs)
     return graph_of(records)
 

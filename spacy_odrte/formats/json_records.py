@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 from ..errors import UserError
 from . import casrel, doccano, docred, duie, dygie, label_studio, native, prodigy, spert, tplinker
 from .annotators import leave_out_negatives
 from .records import FieldError, Record, field_errors
+
+Objects = Iterable[tuple[str, dict[str, Any]]]
 
 PARSERS: dict[str, Callable[[dict[str, Any], str], Record]] = {
     "native": native.parse,
@@ -112,9 +114,24 @@ def _parse_native(value: dict[str, Any], place: str) -> Record:
     return native.parse(value, place)
 
 
-def parse_text(value: dict[str, Any], place: str) -> Record:
+def read_annotated(objects: Objects, format: str | None) -> Iterator[Record]:
+    """Label Studio's tasks are read together, at the end."""
+    tasks = []
+    for place, value in objects:
+        if (format or recognise(value)) == "label-studio":
+            tasks.append((place, value))
+        else:
+            yield parse_annotated(value, place, format)
+    yield from map(leave_out_negatives, label_studio.parse_all(tasks))
+
+
+def read_texts(objects: Objects) -> Iterator[Record]:
     """Other keys pass through unchecked, unless the text has to be put together from them."""
-    if "text" not in value:
-        return parse_annotated(value, place).unannotated()
-    with field_errors(place):
-        return Record(place, native.NativeText.model_validate(value).text, fields=value)
+    for has_text, run in groupby(objects, lambda each: "text" in each[1]):
+        if not has_text:
+            yield from map(Record.unannotated, read_annotated(run, None))
+            continue
+        for place, value in run:
+            with field_errors(place):
+                text = native.NativeText.model_validate(value).text
+            yield Record(place, text, fields=value)

@@ -1,12 +1,25 @@
 """Label Studio's full JSON export. Its JSON-MIN and CSV exports hold no relations."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import AliasChoices, Field
 
 from .annotators import vote
 from .offsets import Stretch, fit_offsets, fits, mention_at
-from .records import Fact, FieldError, Mention, Record, Schema, Task, look_up
+from .records import Fact, FieldError, Mention, Record, Schema, Task, field_errors, look_up
+
+# A text that was imported by its address, which the export does not hold.
+_ADDRESS = re.compile(r"(?:[a-z0-9]+://|/data/)\S+")
+
+
+class Region(Schema):
+    start: int
+    end: int
+    text: str | None = None
 
 
 class Result(Schema):
@@ -14,18 +27,19 @@ class Result(Schema):
 
     type: str = "labels"
     id: str | None = None
+    to_name: str | None = None
     value: dict[str, Any] = Field(default_factory=dict)
     from_id: str | None = None
     to_id: str | None = None
     direction: Literal["right", "left", "bi"] = "right"
     labels: list[str] | None = None
 
-    @property
+    @cached_property
     def stretch(self) -> Stretch | None:
-        start, end, text = map(self.value.get, ("start", "end", "text"))
-        if self.type == "labels" and isinstance(start, int) and isinstance(end, int):
-            return Stretch(start, end, text if isinstance(text, str) else None)
-        return None
+        if self.type != "labels" or "start" not in self.value:
+            return None
+        region = Region.model_validate(self.value)
+        return Stretch(region.start, region.end, region.text)
 
 
 class Submission(Schema):
@@ -48,14 +62,32 @@ class StudioTask(Schema):
     drafts: tuple[Submission | int, ...] = ()
 
 
-def parse(value: dict[str, Any], place: str) -> Record:
+def parse_all(objects: list[tuple[str, dict[str, Any]]]) -> Iterator[Record]:
+    """An export does not name the field that was labelled. Its regions show which one it was."""
+    fitting = Counter[str]()
+    for place, value in objects:
+        with field_errors(place):
+            fitting.update(_fitting(StudioTask.model_validate(value)))
+    for place, value in objects:
+        with field_errors(place):
+            yield parse(value, place, fitting)
+
+
+def parse(value: dict[str, Any], place: str, usual: Counter[str] | None = None) -> Record:
     task = StudioTask.model_validate(value)
-    key = _text_key(task)
+    if not (fitting := _fitting(task)):
+        raise FieldError("data", "it holds no text. Export a project that labels text.")
+    totals = usual or Counter()
+    key = max(
+        fitting, key=lambda k: (fitting[k], totals[k], k.lower() == "text", len(task.data[k]))
+    )
     text = task.data[key]
+    if _ADDRESS.fullmatch(text):
+        raise FieldError(f"data.{key}", f"{text!r:.80} is an address. Put the text itself there.")
     data = {name: item for name, item in task.data.items() if name != key}
     fields = {"id": value.get("id"), "data": data, "meta": value.get("meta")}
     fields = {name: item for name, item in fields.items() if item not in (None, {})}
-    record = Record(place, text, fields=fields, task=Task(place, ""))
+    record = Record(place, text, fields=fields, task=Task.in_file(text, place))
     truths, others = list[Record](), list[Record]()
     for i, submission in enumerate(task.annotations):
         if submission.was_cancelled:
@@ -74,21 +106,20 @@ def parse(value: dict[str, Any], place: str) -> Record:
     return record
 
 
-def _text_key(task: StudioTask) -> str:
-    """The export does not name it: it is where the regions fit, or else "text", or the longest."""
-    strings = {key: item for key, item in task.data.items() if isinstance(item, str)}
-    if not strings:
-        raise FieldError("data", "it holds no text. Export a project that labels text.")
-    results = (result for each in task.annotations for result in each.result or ())
-    stretches = [stretch for result in results if (stretch := result.stretch)]
-
-    def rank(key: str) -> tuple[int, bool, int]:
-        text = strings[key]
-        convert = fit_offsets(text, stretches)
-        fitting = sum(fits(text, Stretch(convert(a), convert(b), q)) for a, b, q in stretches if q)
-        return fitting, key.lower() == "text", len(text)
-
-    return max(strings, key=rank)
+def _fitting(task: StudioTask) -> dict[str, int]:
+    """For each field with a string, how many of the regions quote it."""
+    regions = [r for each in task.annotations for r in each.result or () if r.stretch]
+    if len({region.to_name for region in regions}) > 1:
+        raise FieldError(
+            "annotations", "several texts are labelled in one task. Give each its own."
+        )
+    quoted = [region.stretch for region in regions if region.stretch and region.stretch.quoted]
+    counts = {}
+    for key, text in task.data.items():
+        if isinstance(text, str):
+            convert = fit_offsets(text, quoted)
+            counts[key] = sum(fits(text, Stretch(convert(a), convert(b), q)) for a, b, q in quoted)
+    return counts
 
 
 def _read(submission: Submission, task: Record, field: str) -> Record:

@@ -34,7 +34,7 @@ class Units(NamedTuple):
         for match in re.finditer("\r\n", text) if self.short_line_ends else ():
             widths[match.start()] = 0
         edges = list(accumulate(widths, initial=self.shift))
-        return lambda offset: bisect_left(edges, offset) if offset >= 0 else offset
+        return lambda offset: bisect_left(edges, offset) if 0 <= offset <= edges[-1] else offset
 
 
 CHARACTERS, UTF16 = Units(), Units(utf16=True)
@@ -65,7 +65,8 @@ def fits(text: str, stretch: Stretch) -> bool:
     if quoted is not None:
         # Tools write a line break in a quotation as a space, or as a backslash and an n.
         return found.split() in (quoted.split(), quoted.replace("\\n", " ").split())
-    return found == found.strip() and is_word_edge(text, start) and is_word_edge(text, end)
+    start, end = end - len(found.lstrip()), start + len(found.rstrip())
+    return start < end and is_word_edge(text, start) and is_word_edge(text, end)
 
 
 def mention_at(

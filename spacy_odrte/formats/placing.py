@@ -10,7 +10,7 @@ from itertools import chain
 from .records import Fact, Mention
 
 Offsets = tuple[int, int]
-_SENTENCE_END = re.compile(r"[.!?]\s|[。!?]|\n\s*\n")
+_SENTENCE_END = re.compile(r"[.!?]\s|[\u3002\uff01\uff1f]|\n\s*\n")
 # What makes a mention part of a compound, as in "Jean-Paul", "1.5" and "C++".
 _JOINED_BEFORE = re.compile(r"\w[-.,/]$")
 _JOINED_AFTER = re.compile(r"[-.,/]\w|[+#]")

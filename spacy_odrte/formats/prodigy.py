@@ -1,10 +1,14 @@
 """Prodigy's `db-out` export of the relations interface. A relation runs from head to child."""
 
+import re
 from typing import Any, Literal
 
 from .native import NativeText
 from .offsets import Stretch, fit_offsets, mention_at
 from .records import Fact, Mention, Record, Schema, Task, look_up
+
+# Prodigy names a session that has no annotator by the time when it began.
+_UNNAMED_SESSION = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 
 
 class ProdigySpan(Schema):
@@ -39,7 +43,8 @@ def parse(value: dict[str, Any], place: str) -> Record:
     text = parsed.text
     # Keys with an underscore are Prodigy's bookkeeping.
     fields = {key: item for key, item in parsed.other_keys(value).items() if key[:1] != "_"}
-    annotator = str(value.get("_annotator_id") or value.get("_session_id"))
+    annotator = str(value.get("_annotator_id") or value.get("_session_id") or "")
+    annotator = "" if _UNNAMED_SESSION.search(annotator) else annotator
     record = Record(place, text, fields=fields, task=Task(text, annotator))
     if parsed.answer != "accept":
         record.notes = [("not_accepted", text)]

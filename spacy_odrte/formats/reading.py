@@ -7,14 +7,14 @@ from pathlib import Path
 
 from spacy.vocab import Vocab
 
+from ..choices import FORMATS
 from ..errors import UserError, logger
 from . import brat, docbin, json_records, spreadsheet, triple_rows
 from .annotators import leave_out_negatives, reconcile
-from .files import STDIN, display_name, kind_of, reading
+from .files import STDIN, display_name, kind_of, members_of, reading
 from .findings import Findings
 from .records import Record
 
-FORMATS = (*json_records.PARSERS, "brat", "csv", "docbin")
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 DATA_SUFFIXES = {*JSON_SUFFIXES, *spreadsheet.SUFFIXES, docbin.SUFFIX, brat.SUFFIX}
 TEXT_SUFFIXES = {*DATA_SUFFIXES, ".txt", ".text", ".md", ""} - {brat.SUFFIX}
@@ -58,7 +58,20 @@ def format_named(name: str | None) -> str | None:
 def annotated_files(path: Path, format: str | None = None) -> list[Path]:
     format = format_named(format)
     suffixes = {"brat": {brat.SUFFIX}, "csv": spreadsheet.SUFFIXES, "docbin": {docbin.SUFFIX}}
-    return files_under(path, suffixes.get(format, JSON_SUFFIXES) if format else DATA_SUFFIXES)[0]
+    files, others = files_under(
+        path, suffixes.get(format, JSON_SUFFIXES) if format else DATA_SUFFIXES
+    )
+    warn_of_skipped([file for file in others if not _is_brats_text(file)])
+    return files
+
+
+def warn_of_skipped(files: list[Path]) -> None:
+    if files := [file for file in files if kind_of(file) not in (brat.SUFFIX, ".conf")]:
+        logger.warning("Skipping %d files of other kinds, such as %s.", len(files), files[0])
+
+
+def _is_brats_text(file: Path) -> bool:
+    return file.suffix == ".txt" and file.with_suffix(brat.SUFFIX).exists()
 
 
 def read_annotated(
@@ -73,8 +86,8 @@ def read_annotated(
     own, format = findings or Findings(), format_named(format)
     files = annotated_files(path, format) if files is None else files
     for record in reconcile(r for file in files for r in _read_file(file, path, vocab, format)):
-        for kind, subject in record.notes:
-            own.add(kind, subject, record.place)
+        for kind, subject, place, *_ in ((*note, record.place) for note in record.notes):
+            own.add(kind, subject, place)
         yield record
     if findings is None:
         own.log()
@@ -82,7 +95,14 @@ def read_annotated(
 
 def _read_file(file: Path, source: Path, vocab: Vocab, format: str | None) -> Iterator[Record]:
     name, kind = display_name(file), kind_of(file)
-    is_brat = kind == brat.SUFFIX or (kind == ".txt" and file.with_suffix(brat.SUFFIX).exists())
+    if kind == ".zip":  # as doccano exports
+        for member in members_of(file):
+            if kind_of(member) in JSON_SUFFIXES | spreadsheet.SUFFIXES:
+                yield from _read_file(member, source, vocab, format)
+            else:
+                logger.warning("Skipping %s: only JSON and CSV are read from a zip file.", member)
+        return
+    is_brat = kind == brat.SUFFIX or _is_brats_text(file)
     format = format or ("docbin" if kind == docbin.SUFFIX else "brat" if is_brat else None)
     if format == "docbin":
         yield from docbin.read_records(file, vocab)
@@ -94,8 +114,9 @@ def _read_file(file: Path, source: Path, vocab: Vocab, format: str | None) -> It
         with reading(file) as stream:
             lines, looks_like_json = _peek(stream)
             if format != "csv" and (format or looks_like_json or kind in JSON_SUFFIXES):
-                for place, value in json_records.read_objects(lines, name):
-                    yield json_records.parse_annotated(value, place, format)
+                yield from json_records.read_annotated(
+                    json_records.read_objects(lines, name), format
+                )
                 return
             try:
                 yield from map(leave_out_negatives, triple_rows.read(lines, name))
@@ -120,15 +141,14 @@ def _peek(stream: Iterable[str]) -> tuple[Iterator[str], bool]:
 def read_texts(file: Path, *, text_id: str | None = None) -> Iterator[Record]:
     """The texts of one file. A plain text file is one text, whose id is `text_id`."""
     name, kind = display_name(file), kind_of(file)
-    if kind in (docbin.SUFFIX, brat.SUFFIX):
-        yield from map(Record.unannotated, _read_file(file, file, Vocab(), None))
+    if kind in (docbin.SUFFIX, brat.SUFFIX, ".zip"):
+        yield from map(Record.unannotated, reconcile(_read_file(file, file, Vocab(), None)))
         return
     with reading(file) as stream:
         lines, looks_like_json = _peek(stream)
         if kind in spreadsheet.SUFFIXES:
             yield from spreadsheet.read_texts(lines, name)
-        elif kind in JSON_SUFFIXES or (not kind and looks_like_json):
-            for place, value in json_records.read_objects(lines, name):
-                yield json_records.parse_text(value, place)
+        elif kind in JSON_SUFFIXES or (kind in ("", ".gz") and looks_like_json):
+            yield from json_records.read_texts(json_records.read_objects(lines, name))
         else:
             yield Record(name, "".join(lines), fields={"id": text_id} if text_id else {})

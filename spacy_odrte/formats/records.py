@@ -47,6 +47,11 @@ class Task(NamedTuple):
     # Whether the tool writes a text that nobody has opened just like one with no fact.
     lists_untouched: bool = False
 
+    @classmethod
+    def in_file(cls, key: Hashable, place: str, *, lists_untouched: bool = False) -> Self:
+        """A task whose annotator is known only as the file that holds it."""
+        return cls(key, place.rpartition(", ")[0], lists_untouched)
+
 
 @dataclass
 class Record:
@@ -62,8 +67,9 @@ class Record:
     # The annotated document, with its own tokens, if the record comes from a DocBin.
     stored: Doc | None = None
     task: Task | None = None
-    # What reading left out or changed: a kind from `findings.KINDS`, and the thing itself.
-    notes: list[tuple[str, object]] = field(default_factory=list)
+    # What reading left out or changed: a kind from `findings.KINDS`, the thing itself, and its
+    # place if that is not the record's.
+    notes: list[tuple] = field(default_factory=list)
 
     @classmethod
     def of(cls, doc: Doc, place: str, fields: dict[str, Any]) -> Self:

@@ -12,7 +12,7 @@ SUFFIXES = {".csv", ".tsv"}
 SEPARATORS = ",;\t|"
 MAX_CELL_CHARACTERS = 100_000_000
 # What a spreadsheet takes for a formula, after any apostrophes that already guard it.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@=+-@])")
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@\uff0d\uff0b\uff1d\uff20])")
 
 
 class NoHeader(UserError):
@@ -48,7 +48,7 @@ def read_rows(
     )
     try:
         header = next(rows)
-        columns = _column_names(header)
+        columns, header = _column_names(header), _plain(header)
         for row in rows:
             place = f"{name}, line {skipped + rows.line_num}"
             if any(cell.strip() for cell in row[len(columns) :]):
@@ -56,7 +56,7 @@ def read_rows(
                     f"{place}: the row has more cells than the header's {len(columns)}. "
                     f"Put double quotes around a text that contains {separator!r}."
                 )
-            if any(cell.strip() for cell in row) and (row != header or len(row) == 1):
+            if any(cell.strip() for cell in row) and (len(row) == 1 or _plain(row) != header):
                 cells = zip_longest(columns, row[: len(columns)], fillvalue="")
                 yield place, {column: cell for column, cell in cells if cell or column[0] != "#"}
     except csv.Error as error:
@@ -71,12 +71,14 @@ def _find_header(
 ) -> tuple[int, str, str] | None:
     for skipped, line in enumerate(lines):
         for separator in SEPARATORS:
-            if is_header(
-                [cell.strip().strip('"').strip().lower() for cell in line.split(separator)]
-            ):
+            if is_header(_plain(line.split(separator))):
                 # With one column there is no separator, and a comma is part of the text.
                 return skipped, line, separator if separator in line else "\0"
     return None
+
+
+def _plain(cells: list[str]) -> list[str]:
+    return [cell.strip().strip('\ufeff"').strip().lower() for cell in cells]
 
 
 def _column_names(header: list[str]) -> list[str]:

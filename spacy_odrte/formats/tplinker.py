@@ -41,16 +41,22 @@ def parse(value: dict[str, Any], place: str) -> Record:
     ]
     for entity in misplaced:
         entity.char_span = None
-    typed = [entity for entity in parsed.entity_list if entity.type != NO_TYPE]
-    labels = {
-        (entity.text, span): entity.type for entity in typed for span in (None, entity.char_span)
-    }
+    listed = [
+        _mention(
+            text,
+            each.text,
+            each.char_span,
+            "" if each.type == NO_TYPE else each.type,
+            "entity_list",
+        )
+        for each in parsed.entity_list
+    ]
+    by_place = {entity[:3]: entity.label for entity in reversed(listed)}
+    by_string = {entity.text: entity.label for entity in reversed(listed)}
 
     def mention(string: str, span: tuple[int, int] | None, field: str) -> Mention:
-        label = labels.get((string, span)) or labels.get((string, None), "")
-        if span is None:
-            return Mention(string, label=label)
-        return mention_at(text, Stretch(*span, string), label, field)
+        plain = _mention(text, string, span, "", field)
+        return plain._replace(label=by_place.get(plain[:3], by_string.get(string, "")))
 
     facts = [
         Fact(
@@ -60,11 +66,18 @@ def parse(value: dict[str, Any], place: str) -> Record:
         )
         for i, each in enumerate(parsed.relation_list)
     ]
-    listed = enumerate(parsed.entity_list)
-    entities = [*{mention(e.text, e.char_span, f"entity_list[{i}]"): None for i, e in listed}]
+    entities = list(dict.fromkeys(listed))
     occurrences = place_facts(text, facts, entities)
     record = Record(
         place, text, facts, [*dict.fromkeys(entities)], parsed.other_keys(value), occurrences
     )
     record.notes += [("misplaced", entity.text) for entity in misplaced]
     return record
+
+
+def _mention(
+    text: str, string: str, span: tuple[int, int] | None, label: str, field: str
+) -> Mention:
+    if span is None:
+        return Mention(string, label=label)
+    return mention_at(text, Stretch(*span, string), label, field)

@@ -4,11 +4,10 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import chain
 from typing import Any, TextIO, cast
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from .annotators import is_negative
 from .findings import Findings
 from .native import NativeMention
@@ -21,17 +20,19 @@ from .spreadsheet import guard, read_rows, unguard
 HEADINGS = {
     "text": ("text", "sentence", "context", "passage"),
     "head": ("head", "subject", "subj", "entity1", "e1", "arg1", "source"),
-    "relation": ("relation", "predicate", "relationtype", "relationship", "rel", "label", "type"),
+    "relation": ("relation", "predicate", "relationship", "rel", "label"),
     "tail": ("tail", "object", "obj", "entity2", "e2", "arg2", "target"),
-    "score": ("score", "confidence"),
+    "score": ("score",),
 }
-# What follows the heading of a head or a tail in those of its other columns.
-ENDINGS = {
-    "": ("", "text", "entity"),
+# What may follow a role's heading, in that of its own column and in those of its other parts.
+_OF_ENTITY = {
+    "": ("", "text", "name", "entity"),
     "_label": ("label", "type"),
     "_start": ("start", "startchar"),
     "_end": ("end", "endchar"),
 }
+ENDINGS = {"head": _OF_ENTITY, "tail": _OF_ENTITY, "relation": {"": ("", "name", "type", "label")}}
+EMPTY_CELLS = {"", "-", "\u2013", "\u2014"}
 REQUIRED = "text", "head", "relation", "tail"
 NO_HEADER = (
     "this is not JSON, and no row of it has the headings text, head, relation and tail. "
@@ -40,6 +41,7 @@ NO_HEADER = (
 WRITTEN = ["id", "head", "relation", "tail", "score", "head_label", "tail_label"]
 WRITTEN += ["head_start", "head_end", "tail_start", "tail_end", "text"]
 _OWN_KEYS = "id", "text", "triples"
+_NATIVE_KEYS = "triples", "entities"
 # A longer text stands only on its first row, or the file would grow with the square of it.
 MAX_REPEATED_TEXT = 2000
 
@@ -57,7 +59,7 @@ def _roles(columns: Iterable[str]) -> dict[str, str]:
     plain = {re.sub(r"[\W_]", "", column).lower(): column for column in reversed(list(columns))}
     roles: dict[str, str] = {}
     for role, headings in HEADINGS.items():
-        parts = ENDINGS if role in ("head", "tail") else {"": ("",)}
+        parts = ENDINGS.get(role, {"": ("",)})
         heading = next((h for h in headings if any(h + e in plain for e in parts[""])), None)
         for part, endings in parts.items() if heading else ():
             for ending in endings:
@@ -67,37 +69,58 @@ def _roles(columns: Iterable[str]) -> dict[str, str]:
 
 
 def read(lines: Iterable[str], name: str) -> Iterator[Record]:
-    """The rows of one text make one record. A row without a text continues an earlier one."""
+    """The rows of one text make one record. One without a text has its id's, or the one above."""
     rows = list(read_rows(lines, name, lambda row: _roles(row).keys() >= {*REQUIRED}, NO_HEADER))
-    ids = [cells["id"].strip() for _, cells in rows if cells.get("id", "").strip()]
-    ids_name_texts = len(set(ids)) < len(ids)  # otherwise they may just number the rows
-    records: dict[tuple[str, str], Record] = {}
-    by_id: dict[str, Record] = {}
-    record, roles_of = None, cache(_roles)
-    for place, cells in rows:
+    if not rows:
+        return
+    roles = _checked_roles(list(dict.fromkeys(key for _, cells in rows for key in cells)), name)
+    keeps_spaces = roles.keys() & {"head_start", "tail_start"}
+    texts = [unguard(cells[roles["text"]]) for _, cells in rows]
+    texts = [text if keeps_spaces and text.strip() else text.strip() for text in texts]
+    ids = [cells.get("id", "").strip() for _, cells in rows]
+    by_id = {row_id: text for row_id, text in zip(ids, texts, strict=True) if row_id and text}
+    records: dict[str, Record] = {}
+    text = ""
+    for (place, cells), own_text, row_id in zip(rows, texts, ids, strict=True):
         others = {unguard(column): unguard(cell) for column, cell in cells.items()}
-        own = {role: others.pop(column) for role, column in roles_of(tuple(others)).items()}
-        row_id = others.get("id", "").strip()
-        text = own["text"] if own.keys() & {"head_start", "tail_start"} else own["text"].strip()
-        if text.strip():
-            key = text, row_id if ids_name_texts else ""
-            fresh = Record(place, text, [], task=Task((name, key), ""))
-            record = by_id[row_id] = records.setdefault(key, fresh)
-        elif not (record := by_id.get(row_id, record) if row_id else record):
+        own = {role: others.pop(column).strip() for role, column in roles.items()}
+        own = {role: cell for role, cell in own.items() if cell}
+        if all(
+            own.get(role, "") in EMPTY_CELLS for role in ("head", "relation", "tail", "head_start")
+        ):
+            own = {role: cell for role, cell in own.items() if cell not in EMPTY_CELLS}
+        if not own:
+            continue
+        if not (text := own_text or by_id.get(row_id, text)):
             raise UserError(f"{place}: the row has no text, and none is above it. Fill it in.")
+        record = records.setdefault(text, Record(place, text, [], task=Task((name, text), "")))
         for column, cell in others.items():
-            if cell.strip() and record.fields.setdefault(column, cell) != cell:
-                record.notes.append(("differing_cell", {column: cell}))
+            key = f"other {column}" if column in _NATIVE_KEYS else column
+            if cell.strip() and record.fields.setdefault(key, cell) != cell:
+                record.notes.append(("differing_cell", {column: cell}, place))
         with field_errors(place):
-            cast(list, record.facts).extend(_facts_of(own, record.text))
+            cast(list, record.facts).extend(_facts_of(own, text))
     for record in records.values():
-        record.facts = list(dict.fromkeys(record.facts or ()))
-        record.occurrences = place_facts(record.text, record.facts, [])
+        record.occurrences = place_facts(record.text, record.facts or [], [])
         yield record
 
 
+def _checked_roles(columns: list[str], name: str) -> dict[str, str]:
+    roles = _roles(columns)
+    taken = {column.lower() for column in roles.values()}
+    for column in columns:
+        # A repeated heading has its column's number in front.
+        if (
+            heading := re.sub(r"^#\d+", "", column)
+        ).lower() in taken and column not in roles.values():
+            raise UserError(f"{name}: two columns are headed {heading!r}. Put one triple in a row.")
+    if others := [f"{roles[role]!r} as {role}" for role in REQUIRED if roles[role].lower() != role]:
+        logger.info("%s: reading the column %s.", name, ", ".join(others))
+    return roles
+
+
 def _facts_of(cells: dict[str, str], text: str) -> list[Fact]:
-    cells = {role: cell.strip() for role, cell in cells.items() if cell.strip()}
+    """`cells` are those that hold something."""
     relation = cells.get("relation", "")
     if cells.keys() <= {"text", "relation"} and (not relation or is_negative(relation)):
         return []

@@ -6,6 +6,7 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from rdflib import RDF, RDFS, BNode, Graph, Literal, Namespace, URIRef
+from rdflib.namespace import NamespaceManager
 
 from .graph import graph_of
 from .records import Record
@@ -13,8 +14,16 @@ from .records import Record
 ODRTE = Namespace("urn:odrte:term:")
 
 
+class _OwnPrefixes(NamespaceManager):
+    """A prefix that rdflib makes up may end inside a percent escape, which is not a valid IRI."""
+
+    def compute_qname(self, uri: str, generate: bool = True) -> tuple[str, URIRef, str]:
+        return super().compute_qname(uri, generate=False)
+
+
 def write(records: Iterable[Record], stream: BinaryIO) -> None:
-    graph, rdf = graph_of(records), Graph(store="SimpleMemory", bind_namespaces="core")
+    graph, rdf = graph_of(records), Graph(store="SimpleMemory")
+    rdf.namespace_manager = _OwnPrefixes(rdf, "core")
     rdf.bind("odrte", ODRTE)
     for kind in ("entity", "relation", "type"):
         rdf.bind(kind, f"urn:odrte:{kind}:")

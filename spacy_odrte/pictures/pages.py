@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, get_args
 
 import jinja2
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
+from ..choices import Match
 from ..errors import UserError
 from ..formats.docbin import record_of
 from ..formats.files import writing
-from ..formats.graph import graph_of
-from ..formats.records import Fact, Mention, Record
-from ..scoring.matching import Match, compare, keys_of
+from ..formats.graph import each_of, graph_of
+from ..formats.records import Record
+from ..scoring.matching import compare, keys_of
 from ..scoring.scorer import count
 from . import layout
 from .passages import passages_of
@@ -55,44 +56,26 @@ def render(
     typed: bool = False,
 ) -> Page:
     """Draw the texts with their triples, their vertex `"tables"`, or a comparison with `gold`."""
-    shown = _as_list(docs)
+    shown = list(each_of(docs))
     style = style or ("triples" if gold is None else "compare")
     if style not in ("triples", "tables", "compare"):
         raise UserError(f"There is no style {style!r}. Choose triples, tables or compare.")
+    if match not in get_args(Match):
+        raise UserError(f"There is no rule {match!r}. Choose from {', '.join(get_args(Match))}.")
     if style == "tables":
-        sentences = [(_record(each[:], i), each[:]) for i, each in enumerate(shown)]
+        sentences = [(record_of(each[:], str(i)), each[:]) for i, each in enumerate(shown)]
         views = [
             (record, [t.text for t in span], tables_of(span, nlp)) for record, span in sentences
         ]
         return _fill("tables", [record for record, _ in sentences], views=views)
     if style == "triples":
-        return triples_page([_record(each, i) for i, each in enumerate(shown)])
-    golds = [] if gold is None else _as_list(gold)
+        return triples_page([record_of(each, str(i)) for i, each in enumerate(shown)])
+    golds = [] if gold is None else list(each_of(gold))
     if [each.text for each in golds] != [each.text for each in shown] or not all(
         isinstance(each, Doc) for each in shown + golds
     ):
         raise UserError("To compare, pass whole documents, and gold= with the same texts in order.")
     return comparison_page(list(map(Example, shown, golds)), match, typed)
-
-
-def _as_list(docs: Any) -> list[Any]:
-    listed = [docs] if isinstance(docs, Doc | Span | str) else list(docs)
-    for each in listed:
-        if not isinstance(each, Doc | Span):
-            raise TypeError(f"render takes documents, such as nlp(text), not {each!r:.60}.")
-    return listed
-
-
-def _record(shown: Doc | Span, index: int) -> Record:
-    if isinstance(shown, Doc):
-        return record_of(shown, str(index))
-
-    def moved(span: Span) -> Mention:
-        start = span.start_char - shown.start_char
-        return Mention(span.text, start, start + len(span.text), span.label_)
-
-    facts = [Fact(moved(t.head), t.relation, moved(t.tail), t.score) for t in shown._.triples]
-    return Record(str(index), shown.text, facts if shown.doc._.has_triple_annotation else None)
 
 
 def triples_page(records: list[Record]) -> Page:

@@ -12,7 +12,7 @@ from ..formats.records import Fact, Mention, Record
 
 # A passage ends at the first break after this many characters that no triple crosses.
 PASSAGE_LENGTH = 600
-_BREAK = re.compile(r"(?:[.!?]\s|[。!?\n])\s*")
+_BREAK = re.compile(r"(?:[.!?]\s|[\u3002\uff01\uff1f\n])\s*")
 
 
 @dataclass

@@ -5,20 +5,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
+import torch
 from spacy.tokens import Doc
 from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
 from tokenizers import Tokenizer
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.initialization import no_init_weights
 
 from ..errors import UserError
 from .arrays import split_rows
+from .export import export_int8
 from .precision import Precision
+from .quantized import QuantizedTransformer
 from .shim import ModuleShim
 from .transformer import TokenTransformer
 from .wordpieces import Speller
 
+LAYER_NAME = "odrte-encoder"
 MAX_SEQUENCE_LENGTH = 512
 # On a CPU each new bfloat16 shape compiles and keeps a kernel, so lengths are rounded up.
 BF16_LENGTH_MULTIPLE = 32
@@ -39,7 +44,7 @@ def build_encoder(
     """
     options: dict[str, Any] = {"dropout": dropout, "shape_features": shape_features}
     return Model(
-        "odrte-encoder",
+        LAYER_NAME,
         _forward,
         init=partial(_initialize, name=name, layers=layers, pretrained=pretrained, **options),
         dims={"nO": None},
@@ -52,31 +57,31 @@ def build_encoder(
 
 
 class Encoder(nn.Module):
-    """A transformer together with the speller of its vocabulary."""
+    """A network from wordpieces to token vectors, with the speller of its vocabulary."""
 
     def __init__(
-        self,
-        transformer: PreTrainedModel,
-        *,
-        tokenizer: str,
-        max_length: int,
-        filler_id: int,
-        dropout: float,
-        shape_features: bool,
+        self, network: nn.Module, *, tokenizer: str, max_length: int, filler_id: int
     ) -> None:
         super().__init__()
-        if getattr(transformer, "pooler", None) is not None:
-            transformer.pooler = None  # type: ignore[assignment]
-        transformer.get_input_embeddings().sparse = True  # type: ignore[assignment]
-        for name, module in transformer.named_modules():
-            if isinstance(module, nn.Dropout):
-                # Dropping attention weights would rule out the fused attention kernel.
-                module.p = 0.0 if name.endswith(("self.dropout", "attention.dropout")) else dropout
-        self.network = TokenTransformer(transformer, shape_features=shape_features)
+        self.network: Any = network
         self.speller = Speller(Tokenizer.from_str(tokenizer), max_length, filler_id)
-        # At an optimizer rate of 2e-3: 4e-4 for three layers of MiniLM and 8e-5 for BERT-base.
-        size = transformer.config.num_hidden_layers * transformer.config.hidden_size
-        self.suggested_rate_scale = min(1.0, 40 * size**-0.75)
+
+    @property
+    def suggested_rate_scale(self) -> float:
+        """At an optimizer rate of 2e-3: 4e-4 for three layers of MiniLM and 8e-5 for BERT-base."""
+        config = self.network.transformer.config
+        return min(1.0, 40 * (config.num_hidden_layers * config.hidden_size) ** -0.75)
+
+
+def _prepare(transformer: PreTrainedModel, *, dropout: float, shape_features: bool) -> nn.Module:
+    if getattr(transformer, "pooler", None) is not None:
+        transformer.pooler = None  # type: ignore[assignment]
+    transformer.get_input_embeddings().sparse = True  # type: ignore[assignment]
+    for name, module in transformer.named_modules():
+        if isinstance(module, nn.Dropout):
+            # Dropping attention weights would rule out the fused attention kernel.
+            module.p = 0.0 if name.endswith(("self.dropout", "attention.dropout")) else dropout
+    return TokenTransformer(transformer, shape_features=shape_features)
 
 
 def _initialize(
@@ -116,20 +121,44 @@ def _initialize(
     }
     config.name_or_path = ""
     spec = {"config": config.to_json_string(use_diff=False), **spelling}
-    cast(ModuleShim, model.shims[0]).set_module(spec, Encoder(transformer, **spelling, **options))
+    cast(ModuleShim, model.shims[0]).set_module(
+        spec, Encoder(_prepare(transformer, **options), **spelling)
+    )
     model.set_dim("nO", config.hidden_size, force=True)
 
 
-def _rebuild(*, config: str, **settings: Any) -> Encoder:
-    transformer = AutoModel.from_config(AutoConfig.for_model(**json.loads(config)), dtype="float32")
-    return Encoder(transformer, **settings)
+def _rebuild(
+    *, config: str, dropout: float, shape_features: bool, graph_size: int = 0, **spelling: Any
+) -> Encoder:
+    """An encoder of the right shape, for saved weights to fill."""
+    if graph_size:
+        return Encoder(QuantizedTransformer(graph_size), **spelling)
+    with no_init_weights():
+        transformer = AutoModel.from_config(
+            AutoConfig.for_model(**json.loads(config)), dtype="float32"
+        )
+    return Encoder(
+        _prepare(transformer, dropout=dropout, shape_features=shape_features), **spelling
+    )
+
+
+def quantize_encoders(model: Model) -> int:
+    """Replace the transformers inside `model` with int8 ones, and return their number."""
+    shims = [cast(ModuleShim, node.shims[0]) for node in model.walk() if node.name == LAYER_NAME]
+    shims = [shim for shim in shims if "graph_size" not in shim.cfg]
+    for shim in shims:
+        graph = export_int8(shim.module.network)
+        shim.set_module(shim.cfg | {"graph_size": len(graph)})
+        shim.module.network.graph.copy_(torch.frombuffer(bytearray(graph), dtype=torch.uint8))
+    return len(shims)
 
 
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
     if not any(map(len, docs)):
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
     shim = cast(ModuleShim, model.shims[0])
-    multiple = BF16_LENGTH_MULTIPLE if shim.in_bf16 and shim.device.type == "cpu" else 1
+    is_rounded = shim.in_bf16 and shim.device.type == "cpu" and "graph_size" not in shim.cfg
+    multiple = BF16_LENGTH_MULTIPLE if is_rounded else 1
     with shim.running(is_train=is_train) as encoder:
         vectors = encoder.network(encoder.speller(docs, multiple=multiple, device=shim.device))
 

@@ -13,7 +13,7 @@ from torch import nn
 
 from ..errors import UserError
 from .adam import step_module
-from .precision import Precision, uses_bf16
+from .precision import Precision, uses_bf16, with_bf16_weights
 
 # OpenMP's threads do not survive a fork, and a child that waits for them hangs. This is what
 # `nlp.pipe(n_process=2)` would do after any earlier call.
@@ -36,6 +36,9 @@ class ModuleShim(PyTorchShim):
         self.build = build
         self.precision = precision
         self.rate_scale = rate_scale
+        # While true, the bytes hold the spec alone. See `storage`.
+        self.weights_are_apart = False
+        self._for_inference: nn.Module | None = None
 
     @property
     def module(self) -> Any:
@@ -55,23 +58,31 @@ class ModuleShim(PyTorchShim):
         module = self.build(**spec) if module is None else module
         self._model = module.to(get_torch_default_device()).eval()
         self.cfg = spec
+        self._for_inference = None
 
     @contextmanager
     def running(self, *, is_train: bool) -> Iterator[Any]:
         """The module, in the right mode and precision. Run backward passes outside this."""
         if self.module.training != is_train:
             self.module.train(is_train)
+        if is_train:
+            self._for_inference = None
+        elif self._for_inference is None:
+            self._for_inference = with_bf16_weights(self.module) if self.in_bf16 else self.module
         with (
             torch.set_grad_enabled(is_train),
             torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16),
         ):
-            yield self.module
+            yield self.module if is_train else self._for_inference
 
     def finish_update(self, optimizer: Optimizer) -> None:
         scale = self.module.suggested_rate_scale if self.rate_scale is None else self.rate_scale
         step_module(self._model, optimizer, owner=self.id, rate_scale=scale)
+        self._for_inference = None
 
     def to_bytes(self) -> bytes:
+        if self.weights_are_apart:
+            return srsly.msgpack_dumps({"spec": self.cfg, "weights": None})
         # Cloned because safetensors refuses tied weights.
         weights = {name: value.cpu().clone() for name, value in self._model.state_dict().items()}
         return srsly.msgpack_dumps({"spec": self.cfg, "weights": safetensors.torch.save(weights)})
@@ -80,5 +91,7 @@ class ModuleShim(PyTorchShim):
         saved = srsly.msgpack_loads(bytes_data)
         if saved["spec"]:
             self.set_module(saved["spec"])
-            self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
+            self.weights_are_apart = saved["weights"] is None
+            if not self.weights_are_apart:
+                self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
         return self

@@ -66,8 +66,10 @@ def packed_attention(
         grid.pad(states.squeeze(0).transpose(0, 1)).transpose(1, 2)
         for states in (query, key, value)
     )
+    # A mask of booleans would be exported with a slow guard against empty sequences.
+    mask = grid.filled[:, None, None].float().log().to(query.dtype)
     mixed = functional.scaled_dot_product_attention(
-        query, key, value, grid.filled[:, None, None], dropout_p=dropout, scale=scaling
+        query, key, value, mask, dropout_p=dropout, scale=scaling
     )
     return grid.unpad(mixed.transpose(1, 2))[None], None
 
@@ -101,20 +103,26 @@ class TokenTransformer(nn.Module):
 
     def forward(self, pieces: Pieces) -> Tensor:
         """Returns [tokens, hidden_width]."""
-        grid = Grid.of(pieces.lengths)
-        embedded = self.transformer.get_input_embeddings()(pieces.ids)
+        return pool(self.read(pieces.ids, pieces.shapes, Grid.of(pieces.lengths)), pieces)
+
+    def read(self, ids: Tensor, shapes: Tensor, grid: Grid) -> Tensor:
+        """Returns [pieces, hidden_width]."""
+        embedded = self.transformer.get_input_embeddings()(ids)
         if self.shapes is not None:
-            embedded = embedded + self.shapes(pieces.shapes)
+            embedded = embedded + self.shapes(shapes)
         if self.packed:
             positions = grid.positions[None] + self.first_position
             output = self.transformer(
                 inputs_embeds=embedded[None], position_ids=positions, grid=grid
             )
-            hidden = output.last_hidden_state.squeeze(0)
-        else:
-            output = self.transformer(
-                inputs_embeds=grid.pad(embedded), attention_mask=grid.filled.long()
-            )
-            hidden = grid.unpad(output.last_hidden_state)
-        offsets = starts_of(pieces.token_lengths)
-        return functional.embedding_bag(pieces.token_pieces, hidden.float(), offsets, mode="mean")
+            return output.last_hidden_state.squeeze(0)
+        output = self.transformer(
+            inputs_embeds=grid.pad(embedded), attention_mask=grid.filled.long()
+        )
+        return grid.unpad(output.last_hidden_state)
+
+
+def pool(hidden: Tensor, pieces: Pieces) -> Tensor:
+    """Each token's mean of its pieces."""
+    offsets = starts_of(pieces.token_lengths)
+    return functional.embedding_bag(pieces.token_pieces, hidden.float(), offsets, mode="mean")

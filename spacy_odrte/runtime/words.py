@@ -66,7 +66,9 @@ class Words:
         """
         touches = numpy.zeros(len(self) + 1, numpy.int64)
         touches[1:-1] = numpy.equal(self.end_chars[:-1], self.start_chars[1:])
-        marks = touches[:-1][(self.hashes == _COMMA) | (self.hashes == _STOP)]
+        is_mark = numpy.zeros(len(self) + 2, bool)
+        is_mark[1:-1] = (self.hashes == _COMMA) | (self.hashes == _STOP)
+        marks = touches[:-1][is_mark[1:-1] & ~is_mark[:-2] & ~is_mark[2:]]  # not a spaced ellipsis
         came_tokenized = 0 < len(marks) >= 2 * marks.sum()
         return (touches[:-1] + 2 * touches[1:]) * came_tokenized
 

@@ -1,14 +1,14 @@
 """When a predicted triple counts as the same as a gold one."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
+from ..choices import Match
 from ..triples import has_triple_annotation, unplaced_triples
 
-Match = Literal["exact", "span", "last-word", "first-word"]
 Strings = tuple[str, str, str]
 
 _OF_STRING: dict[str, Callable[[str], Hashable]] = {

@@ -8,7 +8,8 @@ from typing import Any
 from spacy.scorer import PRFScore
 from spacy.training import Example
 
-from .matching import Comparison, Match, compare
+from ..choices import Match
+from .matching import Comparison, compare
 
 
 def count(comparisons: Iterable[Comparison], threshold: float = -1.0) -> PRFScore:

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
@@ -13,6 +14,7 @@ from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..errors import UserError, logger
 from ..runtime.features import listeners_in
+from ..runtime.storage import load_model, save_model
 from ..runtime.windows import Window, cut_windows, group_windows
 from ..runtime.words import Words
 from ..scoring.calibration import Calibration
@@ -25,6 +27,8 @@ from .predictions import Prediction, Vertex, collect, vertices_of
 from .run_ons import run_together
 
 FORMAT_VERSION = 2
+# A CPU is fastest on what fits its cache, but a GPU needs more at once to be kept busy.
+GPU_BUDGET_FACTOR = 4
 LOST_TRIPLES = (
     "None of the training examples is annotated with triples. Set example.reference._.triples, "
     "to [] for a text without any. Triples are lost by a DocBin without store_user_data=True, by "
@@ -139,7 +143,7 @@ class TripleExtractor(TrainablePipe):
             )
         types = {label for each in annotations for _, _, label in each.entities if label}
         self.cfg["entity_labels"] = sorted(types)
-        self.cfg |= {"format": FORMAT_VERSION, "window": window_needed(annotations)}
+        self.cfg["window"] = window_needed(annotations)
         self.calibration = None
         if annotations and (skipped := len(examples) - len(annotations)):
             message = "%d of %d texts are not annotated, and are skipped."
@@ -160,6 +164,10 @@ class TripleExtractor(TrainablePipe):
     def _size(self) -> int:
         return self.window_size or self.cfg["window"]["size"]
 
+    @property
+    def _budget(self) -> int:
+        return self.work_budget * (GPU_BUDGET_FACTOR if self.model.ops.device_type == "gpu" else 1)
+
     def _cut(self, words: Words, doc_index: int = 0) -> list[Window]:
         sentences = self.window_sentences or self.cfg["window"]["sentences"]
         return cut_windows(words, doc_index, size=self._size, sentences=sentences)
@@ -175,14 +183,12 @@ class TripleExtractor(TrainablePipe):
         )
 
     def _search(self, docs: list[Doc], threshold: float, *, wants_vertices: bool) -> tables.Search:
-        if self.cfg["format"] > FORMAT_VERSION:
-            raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
         tables.network_of(self.model)  # fails clearly if there are no weights
         words = [Words(doc) for doc in docs]
         windows = (w for index, each in enumerate(words) for w in self._cut(each, index))
         source = self.restrict_to
         given = None if source is None else [read_entities(each, source) for each in words]
-        groups = group_windows(windows, self.work_budget)
+        groups = group_windows(windows, self._budget)
         threshold = self.calibration.score_at(threshold) if self.calibration else threshold
         wants_entities = self.entities_to is not None and not wants_vertices
         return tables.Search(docs, groups, threshold, given, wants_entities, wants_vertices)
@@ -203,6 +209,29 @@ class TripleExtractor(TrainablePipe):
             store_rows(doc, rows)
             if self.entities_to is not None:
                 write_entities(doc, [span_at(doc, *each) for each in entities], self.entities_to)
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        super().to_disk(path, exclude=[*exclude, "model"])
+        if "model" not in exclude:
+            save_model(self.model, Path(path))
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_disk(path, exclude=[*exclude, "model"])
+        self._accept_format()
+        if "model" not in exclude:
+            load_model(self.model, Path(path))
+        return self
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_bytes(bytes_data, exclude=[*exclude, "model"])
+        self._accept_format()
+        super().from_bytes(bytes_data, exclude=[*exclude, "cfg", "vocab"])
+        return self
+
+    def _accept_format(self) -> None:
+        if self.cfg["format"] > FORMAT_VERSION:
+            raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
+        self.cfg["format"] = FORMAT_VERSION  # which is how it will be saved again
 
     def update(
         self,
@@ -235,7 +264,7 @@ class TripleExtractor(TrainablePipe):
         losses[self.name] += tables.learn(
             self.model,
             [example.predicted for example in examples],
-            group_windows(windows, self.work_budget),
+            group_windows(windows, self._budget),
             lambda group: self._gold(group, annotations),
             text_count,
         )

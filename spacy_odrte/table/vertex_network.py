@@ -59,36 +59,54 @@ class VertexNetwork(TableNetwork):
         return (self.relation_weights[relations] @ self.vertex_weights).transpose(0, 1)
 
     def sample_relations(self, positive: Tensor) -> Tensor:
-        """Equation 2: all of a window's relations, and random others up to the sample size."""
-        priority = torch.rand(len(self.biases), device=positive.device).index_fill(0, positive, 2)
-        count = min(len(priority), max(self.sampled_relations, len(positive.unique())))
-        return priority.topk(count).indices.sort().values
+        """Equation 2: all of a window's relations, and random others up to the sample size.
+
+        Takes and returns a [windows, relations] mask.
+        """
+        priority = torch.rand(positive.shape, device=positive.device) + positive
+        ranks = priority.argsort(descending=True).argsort()
+        return positive | (ranks < self.sampled_relations)
 
     def loss(self, batch: Batch, gold: Gold) -> Tensor:
         """Equations 10 to 14. The type classifier only reads the encoder, which it leaves alone."""
         tokens, lengths, _ = batch
         self._folded = None
-        projected = self.pair.project(tokens)
         windows = torch.repeat_interleave(lengths)[gold.boxes[:, 0]]
-        samples = [self.sample_relations(gold.relations[windows == w]) for w in range(len(lengths))]
-        weights = self.fold(torch.cat(samples)).split([len(sample) for sample in samples])
+        positive = tokens.new_zeros(len(lengths), len(self.biases), dtype=torch.bool)
+        positive[windows, gold.relations] = True
+        sampled = self.sample_relations(positive)
+        relations, slots = sampled.nonzero()[:, 1], sampled.cumsum(1)[windows, gold.relations] - 1
+        # All sizes come to the host at once, so that a GPU waits for no single window.
+        counts = torch.stack([lengths, sampled.sum(1), windows.bincount(minlength=len(lengths))])
+        token_counts, relation_counts, triple_counts = counts.tolist()
+        boxes = gold.boxes - starts_of(lengths)[windows, None]
         total = self.type_loss(tokens.detach(), gold)
-        for window, start in enumerate(starts_of(lengths).tolist()):
-            rows, columns = pairs_within(lengths[window : window + 1])
-            hidden = self.pair(projected, rows + start, columns + start).relu_()
-            sample, length = samples[window], int(lengths[window])
-            logits = functional.linear(
-                hidden, weights[window].flatten(0, 1), self.biases[sample].flatten()
-            ).view(length, length, len(sample), 4)
-            boxes = gold.boxes[windows == window] - start
-            slots = torch.searchsorted(sample, gold.relations[windows == window])
-            region_logits = self.region(hidden).view(length, length)
-            total = (
-                total
-                + _mean_loss(logits, vertex_targets(boxes, slots, length, len(sample)))
-                + self.region_weight * _mean_loss(region_logits, region_targets(boxes, length))
-            )
+        for window in zip(
+            *(each.split(token_counts) for each in self.pair.project(tokens)),
+            *(
+                each.split(relation_counts)
+                for each in (self.fold(relations), self.biases[relations])
+            ),
+            *(each.split(triple_counts) for each in (boxes, slots)),
+            strict=True,
+        ):
+            total = total + self._window_loss(*window)
         return total
+
+    def _window_loss(
+        self,
+        rows: Tensor,
+        columns: Tensor,
+        weights: Tensor,
+        biases: Tensor,
+        boxes: Tensor,
+        slots: Tensor,
+    ) -> Tensor:
+        hidden, length = (rows[:, None] + columns).relu_(), len(rows)
+        logits = functional.linear(hidden, weights.flatten(0, 1), biases.flatten())
+        vertices = _mean_loss(logits, vertex_targets(boxes, slots, length, len(weights)).flatten(2))
+        region = _mean_loss(self.region(hidden)[..., 0], region_targets(boxes, length))
+        return vertices + self.region_weight * region
 
     def find_vertices(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
         tokens, lengths, _ = batch

@@ -6,7 +6,9 @@ from pathlib import Path
 from spacy.language import Language
 
 from ..errors import logger
+from ..formats.corpus import none_annotated
 from ..formats.files import apart_from_output
+from ..formats.findings import Findings
 from ..formats.reading import annotated_files, read_annotated
 from ..formats.records import Record
 from .writing import write_records
@@ -14,11 +16,18 @@ from .writing import write_records
 
 def convert(source: Path, output: Path, nlp: Language, format: str | None = None) -> None:
     files = apart_from_output(annotated_files(source, format), output)
-    totals = Counter[str]()
+    totals, findings = Counter[str](), Findings()
 
     def counted(record: Record) -> Record:
-        totals.update(texts=1, triples=len(record.facts or ()))
+        totals.update(texts=1, triples=len(record.facts or ()), unannotated=record.facts is None)
+        findings.check_triples(record)
         return record
 
-    write_records(map(counted, read_annotated(source, nlp.vocab, format, files=files)), output, nlp)
+    records = read_annotated(source, nlp.vocab, format, files=files, findings=findings)
+    write_records(map(counted, records), output, nlp)
+    findings.log()
     logger.info("Read %d texts with %d triples.", totals["texts"], totals["triples"])
+    if totals["unannotated"] == totals["texts"]:
+        logger.warning("%s", none_annotated(source, totals["texts"]))
+    elif totals["unannotated"]:
+        logger.warning("%d of the texts are not annotated.", totals["unannotated"])

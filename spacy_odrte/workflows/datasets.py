@@ -6,10 +6,7 @@ import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
-import spacy
-
 from ..errors import UserError, logger
-from .conversion import convert
 
 HOST = "https://raw.githubusercontent.com"
 PRGC = "hy-struggle/PRGC/8bbaf340472d232f09a0b8004457b712e1ff1a66/data"
@@ -103,7 +100,7 @@ def fetch(name: str, split: str, target: Path, *, source: Path | None = None) ->
     with tempfile.TemporaryDirectory() as scratch:
         verified = Path(scratch, remote_name)
         verified.write_bytes(content)
-        convert(verified, target, spacy.blank("xx"))
+        _convert(verified, target)
 
 
 def blob_id(content: bytes) -> str:
@@ -120,3 +117,11 @@ def _download(address: str) -> bytes:
             f"Cannot download {address} ({error}). "
             "Put the file in a folder, and give that folder as the source."
         ) from error
+
+
+def _convert(source: Path, target: Path) -> None:
+    # Imported here, so that finding a file already in place takes no time.
+    from .conversion import convert
+    from .pipelines import blank_pipeline
+
+    convert(source, target, blank_pipeline("xx"))

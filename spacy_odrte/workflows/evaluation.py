@@ -7,9 +7,10 @@ from spacy.language import Language
 from spacy.scorer import PRFScore
 from spacy.training import Example
 
+from ..choices import Match
 from ..errors import UserError, logger
 from ..scoring import analysis
-from ..scoring.matching import Comparison, Match, compare
+from ..scoring.matching import Comparison, compare
 from ..scoring.scorer import count, count_by_relation
 from .reporting import Tracker, untracked
 

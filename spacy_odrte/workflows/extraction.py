@@ -7,8 +7,6 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.vocab import Vocab
 
-from ..errors import logger
-from ..formats import brat
 from ..formats.files import STDIN, apart_from_output
 from ..formats.findings import Findings
 from ..formats.reading import (
@@ -18,6 +16,7 @@ from ..formats.reading import (
     id_of,
     read_annotated,
     read_texts,
+    warn_of_skipped,
 )
 from ..formats.records import Record
 
@@ -31,8 +30,7 @@ def input_texts(source: Path, output: Path, format: str | None = None) -> Iterat
         records = read_annotated(source, Vocab(), format, files=files, findings=Findings())
         return map(Record.unannotated, records)
     files, others = files_under(source, TEXT_SUFFIXES)
-    if others := [file for file in others if file.suffix != brat.SUFFIX]:
-        logger.warning("Skipping %d files of other kinds, such as %s.", len(others), others[0])
+    warn_of_skipped(others)
     return (
         record
         for file in apart_from_output(files, output)

@@ -12,8 +12,8 @@ import numpy
 from spacy.language import Language
 from spacy.training import Example
 
-from ..errors import UserError
-from ..formats.corpus import example_of
+from ..errors import UserError, logger
+from ..formats.corpus import example_of, none_annotated
 from ..formats.findings import KINDS, Findings
 from ..formats.reading import read_annotated
 from ..formats.records import Record
@@ -35,7 +35,8 @@ def inspect(
     """Counts, and for each of `KINDS` its count and first example."""
     findings = Findings()
     everything = list(read_annotated(path, nlp.vocab, format, findings=findings))
-    records = _annotated(everything)
+    if not (records := _annotated(everything)):
+        logger.warning("%s", none_annotated(path, len(everything)))
     annotations = [Annotation.of(example_of(record, nlp)) for record in records]
     window, relations = window_needed(annotations), _relations(records)
     triples = list(map(_triples, records))
@@ -134,11 +135,8 @@ def _best_recall(
         within = annotation.within(cut_windows(annotation.words, 0, **window))
         too_far = [annotation.strings(each) for each in annotation.triples if each not in within]
         inside_token = (Counter(annotation.unaligned) - Counter(missing)).elements()
-        for kind, lost in (
-            ("missing", missing),
-            ("inside_token", inside_token),
-            ("too_far", too_far),
-        ):
+        findings.check_triples(record)
+        for kind, lost in (("inside_token", inside_token), ("too_far", too_far)):
             for strings in lost:
                 note(kind, strings)
         found = set(map(annotation.strings, within)) & _triples(record)
@@ -167,13 +165,14 @@ def _check_labels(records: list[Record], findings: Findings) -> None:
 
 
 def _near_duplicates(labels: list[str]) -> Iterator[tuple[str, str]]:
-    """Pairs with the same words in any case and order, or one letter apart."""
+    """Pairs with the same words in any case and order, or the same less a letter."""
     groups = defaultdict(list)
     for label in labels:
         words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())
         letters = "".join(words) or label
+        is_numbered = any(map(str.isdigit, letters))  # as in Cause-Effect(e1,e2)
         kept = [word for i, word in enumerate(words) if word != "of" or i == len(words) - 1]
-        forms = {letters, " ".join(sorted(kept)) or label}
+        forms = {letters, " ".join(kept if is_numbered else sorted(kept)) or label}
         if len(letters) >= MIN_TYPO_LENGTH:
             forms |= {letters[:i] + letters[i + 1 :] for i, c in enumerate(letters) if c.isalpha()}
         for form in sorted(forms):

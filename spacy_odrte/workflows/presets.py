@@ -7,6 +7,7 @@ from typing import Any
 from spacy.util import load_config
 from thinc.api import Config
 
+from ..choices import preset_names
 from ..errors import UserError
 from .pipelines import config_errors
 
@@ -16,13 +17,6 @@ REFERENCE_TOKENS = 125_000
 # Even a handful of sentences needs a few hundred updates.
 MIN_TOKENS_SEEN = 120_000
 MAX_DEFAULT_EPOCHS = 300
-
-
-def preset_names() -> list[str]:
-    entries = files("spacy_odrte.configs").iterdir()
-    return sorted(
-        entry.name.removesuffix(".cfg") for entry in entries if entry.name.endswith(".cfg")
-    )
 
 
 def load_preset(

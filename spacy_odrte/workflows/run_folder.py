@@ -1,16 +1,18 @@
 """A training run's output folder: the best model, and a checkpoint to resume from."""
 
-import shutil
+import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import safetensors.torch
 import srsly
 from spacy.language import Language
-from thinc.api import Model, Optimizer
+from thinc.api import Model, Optimizer, xp2torch
+from torch import Tensor
 
 from ..errors import UserError
-from ..formats.files import replacing
+from ..formats.files import replacing, replacing_folder
 
 
 @dataclass
@@ -24,7 +26,7 @@ class RunFolder:
 
     def __init__(self, path: Path, fingerprint: str) -> None:
         self.best = path / "model-best"
-        self.checkpoint = path / "odrte-checkpoint.msgpack"
+        self.checkpoint = path / "odrte-checkpoint.safetensors"
         self.record = path / "odrte-run.json"
         self.path = path
         self.fingerprint = fingerprint
@@ -55,55 +57,50 @@ class RunFolder:
             srsly.write_json(partial, {"fingerprint": self.fingerprint, "finished": finished})
 
     def save_best(self, nlp: Language) -> None:
-        new, old = self.path / ".model-new", self.path / ".model-old"
-        shutil.rmtree(new, ignore_errors=True)
-        nlp.to_disk(new)
-        if self.best.exists():
-            shutil.rmtree(old, ignore_errors=True)
-            self.best.rename(old)
-        new.rename(self.best)
-        shutil.rmtree(old, ignore_errors=True)
+        with replacing_folder(self.best) as partial:
+            nlp.to_disk(partial)
 
     def save_checkpoint(self, model: Model, optimizer: Optimizer, progress: Progress) -> None:
-        to_numpy = model.ops.to_numpy
-        moments = {
-            name: (
-                optimizer.nr_update[key],
-                to_numpy(optimizer.mom1[key]),
-                to_numpy(optimizer.mom2[key]),
-            )
-            for name, key in _optimizer_keys(model)
-            if key in optimizer.mom1
-        }
-        state = {"progress": asdict(progress), "model": model.to_bytes(), "moments": moments}
+        """It holds only what training changes, and is written without a copy in memory."""
+        tensors, updates = {}, {}
+        for name, key, weights in _parameters(model):
+            if key in optimizer.mom1:
+                updates[name] = optimizer.nr_update[key]
+                tensors[name] = weights
+                tensors[f"{name}/mean"] = xp2torch(optimizer.mom1[key])
+                tensors[f"{name}/variance"] = xp2torch(optimizer.mom2[key])
+        metadata = {"progress": json.dumps(asdict(progress)), "updates": json.dumps(updates)}
         with replacing(self.checkpoint) as partial:
-            srsly.write_msgpack(partial, state)
+            safetensors.torch.save_file(tensors, partial, metadata)
 
     def begin(self, model: Model, optimizer: Optimizer, *, resume: bool) -> Progress:
-        """Take the folder, and load this run's checkpoint into `model` and a new `optimizer`."""
+        """Take the folder, and load this run's checkpoint into a new `model` and `optimizer`."""
         if not (resume and self.is_same_run):
             self.checkpoint.unlink(missing_ok=True)
         self._write_record(finished=False)
         if not self.checkpoint.exists():
             return Progress()
-        state = srsly.msgpack_loads(self.checkpoint.read_bytes())
-        model.from_bytes(state["model"])
-        for name, key in _optimizer_keys(model):
-            if name in state["moments"]:
-                optimizer.nr_update[key], mean, variance = state["moments"][name]
-                optimizer.mom1[key] = model.ops.asarray1f(mean).copy()
-                optimizer.mom2[key] = model.ops.asarray1f(variance).copy()
-        progress = Progress(**state["progress"])
+        with safetensors.safe_open(self.checkpoint, "pt") as saved:
+            metadata = saved.metadata()
+            updates = json.loads(metadata["updates"])
+            for name, key, weights in _parameters(model):
+                if name in updates:
+                    optimizer.nr_update[key] = updates[name]
+                    weights.copy_(saved.get_tensor(name))
+                    for store, part in ((optimizer.mom1, "mean"), (optimizer.mom2, "variance")):
+                        moment = saved.get_tensor(f"{name}/{part}").numpy()
+                        store[key] = model.ops.asarray1f(moment).copy()
+        progress = Progress(**json.loads(metadata["progress"]))
         for _ in range(progress.step):
             optimizer.step_schedules()
         return progress
 
 
-def _optimizer_keys(model: Model) -> Iterator[tuple[str, tuple[int, str]]]:
-    """The optimizer's keys hold ids that differ between processes; the names do not."""
+def _parameters(model: Model) -> Iterator[tuple[str, tuple[int, str], Tensor]]:
+    """Each one's name, its key in the optimizer, which differs between processes, and a view."""
     for index, node in enumerate(model.walk()):
-        for name in node.param_names:
-            yield f"{index}/{name}", (node.id, name)
+        for name in filter(node.has_param, node.param_names):
+            yield f"{index}/{name}", (node.id, name), xp2torch(node.get_param(name))
         for shim in node.shims:
-            for name, _ in shim._model.named_parameters():
-                yield f"{index}/shim/{name}", (shim.id, name)
+            for name, parameter in shim._model.named_parameters():
+                yield f"{index}/shim/{name}", (shim.id, name), parameter.data

@@ -1,0 +1,15 @@
+"""The names that options take. `odrte --help` reads them here, without importing spaCy."""
+
+from importlib.resources import files
+from typing import Literal
+
+Match = Literal["exact", "span", "last-word", "first-word"]
+FORMATS = (
+    *("native", "prodigy", "label-studio", "doccano", "brat", "csv", "docbin"),
+    *("casrel", "tplinker", "duie", "spert", "dygie", "docred"),
+)
+
+
+def preset_names() -> list[str]:
+    entries = files("spacy_odrte.configs").iterdir()
+    return sorted(each.name.removesuffix(".cfg") for each in entries if each.name.endswith(".cfg"))

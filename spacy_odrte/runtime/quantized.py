@@ -1,0 +1,67 @@
+"""A transformer in int8, run by ONNX Runtime."""
+
+import os
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import UserError
+from .transformer import Grid, Pieces, pool
+
+INPUTS = ["ids", "shapes", *Grid._fields]
+
+
+def require(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise UserError(
+            f'An optimized pipeline needs {name}. Run: pip install "spacy-odrte[optimize]"'
+        ) from error
+
+
+class QuantizedTransformer(nn.Module):
+    """Stands in for a `TokenTransformer`. It always computes on the CPU."""
+
+    graph: Tensor
+
+    def __init__(self, graph_size: int) -> None:
+        super().__init__()
+        require("onnxruntime")
+        self.register_buffer("graph", torch.empty(graph_size, dtype=torch.uint8))
+        # By process, since a session's threads do not survive a fork. A parent's is kept,
+        # because freeing it would wait for those threads.
+        self._sessions: dict[int, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_sessions": {}}
+
+    def _session(self) -> Any:
+        if os.getpid() not in self._sessions:
+            onnxruntime = require("onnxruntime")
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = torch.get_num_threads()
+            # Between calls, torch needs the cores.
+            options.add_session_config_entry("session.force_spinning_stop", "1")
+            self._sessions[os.getpid()] = onnxruntime.InferenceSession(
+                self.graph.cpu().numpy().tobytes(),
+                options,
+                ["CPUExecutionProvider"],
+                # The fused kernel is several times slower than its two parts.
+                disabled_optimizers=["SkipLayerNormFusion"],
+            )
+        return self._sessions[os.getpid()]
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        if self.training:
+            raise UserError("An optimized pipeline cannot learn. Train the one it was made from.")
+        session = self._session()
+        tensors = dict(
+            zip(INPUTS, (pieces.ids, pieces.shapes, *Grid.of(pieces.lengths)), strict=True)
+        )
+        feed = {each.name: tensors[each.name].cpu().numpy() for each in session.get_inputs()}
+        (hidden,) = session.run(None, feed)
+        return pool(torch.from_numpy(hidden).to(pieces.ids.device), pieces)
