@@ -1,75 +1,81 @@
-"""Time `nlp.pipe` against the literal baseline, in one process.
+"""Every speed figure of the manual, as Markdown tables. Run it on an idle machine.
 
-    python -m benchmarks.speed training/webnlg/fast/model-best assets/webnlg/test.jsonl
+    python -m benchmarks.speed training/webnlg/{accurate,fast}/model-best assets/webnlg/test.jsonl
 
-The two take turns, so that a change in the machine's load falls on both. Each of our rounds
-loads the pipeline anew, so that no round finds its words already cached.
+Each model is also timed after `odrte optimize`. The last one serves for the relations and lengths.
 """
 
 import argparse
-import gc
-import statistics
-import time
-from collections.abc import Callable
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import spacy
 import torch
 import transformers
+from torch import nn
 
 from spacy_odrte.formats.reading import read_texts
 from spacy_odrte.runtime.precision import has_native_bf16
+from spacy_odrte.table.model import network_of
+from spacy_odrte.workflows.optimization import optimize
 from spacy_odrte.workflows.pipelines import extractor_of
 
-from .released import BATCH_SIZE, ReleasedModel
+from . import processes, throughput
+from .timing import pipeline_rate, race
 
-WARM_UP = ["This sentence only warms the code up."] * 100
-
-
-def texts_a_second(run: Callable[[list[str]], object], texts: list[str]) -> float:
-    gc.collect()  # or the last round's pipeline would be collected on this one's time
-    start = time.perf_counter()
-    run(texts)
-    return len(texts) / (time.perf_counter() - start)
+PARTS = "inference", "training", "relations", "start-up", "lengths"
+RELATION_COUNTS = 5, 50, 200, 1000
+NEVER = -1e4
 
 
-def time_ours(model: str, texts: list[str], *, batched: bool) -> float:
+def rate_with_relations(model: str, count: int, texts: list[str]) -> float:
+    """The model's own relations are cut short, or joined by others that cost as much to score."""
     nlp = spacy.load(model)
-
-    def run(texts: list[str]) -> list:
-        return [doc._.triples for doc in (nlp.pipe(texts) if batched else map(nlp, texts))]
-
-    run(WARM_UP)
-    return texts_a_second(run, texts)
+    extractor = extractor_of(nlp)
+    network, labels = network_of(extractor.model), extractor.labels
+    old, new = network.vertex_output, nn.Linear(network.vertex_output.in_features, count)
+    kept = min(count, len(labels))
+    new.bias.data.fill_(NEVER)
+    new.weight.data[:kept], new.bias.data[:kept] = old.weight.data[:kept], old.bias.data[:kept]
+    network.vertex_output = new
+    return pipeline_rate(nlp, texts)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time nlp.pipe against the literal baseline.")
-    parser.add_argument("model")
-    parser.add_argument("texts", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = argparse.ArgumentParser(description="Time pipelines against the two baselines.")
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("data", type=Path, help="texts, which must be annotated to time training")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--plot", type=Path, help="a PNG of time and memory against length")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
-
-    texts = [record.text for record in read_texts(arguments.texts)]
-    released = ReleasedModel(len(extractor_of(spacy.load(arguments.model)).labels))
-    released.run(texts[:BATCH_SIZE])
-    # The baseline pads every text to one length, so a few texts show its rate.
-    timers: dict[str, Callable[[], float]] = {
-        "literal baseline": lambda: texts_a_second(released.run, texts[: 2 * BATCH_SIZE]),
-        "nlp.pipe(texts)": lambda: time_ours(arguments.model, texts, batched=True),
-        "nlp(text)": lambda: time_ours(arguments.model, texts, batched=False),
-    }
-    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(arguments.rounds)]
-
+    transformers.logging.disable_progress_bar()
+    texts = [record.text for record in read_texts(arguments.data)]
     bf16 = "with" if has_native_bf16(torch.device("cpu")) else "without"
-    print(f"{len(texts)} texts, {torch.get_num_threads()} threads, a CPU {bf16} bf16")
-    print(f"{'':18}{'texts a second':>16}{'x literal':>11}  (median, and range of {len(rounds)})")
-    for name in timers:
-        rate = statistics.median(each[name] for each in rounds)
-        ratios = [each[name] / each["literal baseline"] for each in rounds]
-        spread = f"{min(ratios):.0f} to {max(ratios):.0f}"
-        print(f"{name:18}{rate:16.2f}{statistics.median(ratios):11.0f}  {spread}")
+    print(f"{len(texts)} texts, {torch.get_num_threads()} threads, a CPU {bf16} bf16\n")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        models = {}
+        for number, path in enumerate(arguments.models):
+            name = f"`{Path(path).parent.name or path}`"
+            models[name] = path
+            if {"inference", "start-up"} & {*arguments.parts}:
+                models[f"{name} in int8"] = str(Path(scratch, str(number)))
+                optimize(path, Path(models[f"{name} in int8"]))
+        counts = {
+            f"{n} relations": partial(rate_with_relations, path, n, texts) for n in RELATION_COUNTS
+        }
+        parts = {
+            "inference": partial(throughput.inference, models, texts, arguments.rounds),
+            "training": partial(throughput.training, path, arguments.data, texts, arguments.rounds),
+            "relations": partial(race, name, counts, [], arguments.rounds),
+            "start-up": partial(processes.start_up, models, arguments.data, 1),
+            "lengths": partial(processes.lengths, name, path, texts, arguments.plot),
+        }
+        for part in arguments.parts:
+            parts[part]()
 
 
 if __name__ == "__main__":
