@@ -90,6 +90,22 @@ def test_a_model_is_replaced_only_when_told_to(odrte, data, tmp_path):
     assert weights.read_bytes() != first
 
 
+@pytest.mark.parametrize(("needed", "kept"), [(1, 0.9), (50, 0.2)])
+def test_only_enough_dev_data_chooses_an_earlier_checkpoint(
+    needed, kept, odrte, data, tmp_path, monkeypatch
+):
+    scores = iter([0.1, 0.9, 0.2])
+
+    def evaluate(nlp, *_):
+        nlp.meta["score"] = next(scores)
+        return nlp.meta["score"]
+
+    monkeypatch.setattr(training, "MIN_TRIPLES_TO_TUNE", needed)
+    monkeypatch.setattr(training, "_evaluate", evaluate)
+    out, _ = odrte("train", data, "--dev", data, "-o", tmp_path, "--preset", "cnn", "--epochs", 3)
+    assert spacy.load(out.strip()).meta["score"] == kept
+
+
 def test_the_threshold_chosen_on_dev_is_saved(odrte, data, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MIN_TRIPLES_TO_TUNE", 1)
     monkeypatch.setattr(training, "best_threshold", lambda *_: 0.35)

@@ -70,7 +70,7 @@ class ModuleShim(PyTorchShim):
         elif self._for_inference is None:
             self._for_inference = with_bf16_weights(self.module) if self.in_bf16 else self.module
         with (
-            torch.set_grad_enabled(is_train),
+            torch.enable_grad() if is_train else torch.inference_mode(),
             torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16),
         ):
             yield self.module if is_train else self._for_inference

@@ -34,7 +34,7 @@ EVALUATIONS = 8
 CHECKPOINT_SECONDS = 300
 HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 2000
-# With fewer gold triples than this, a tuned threshold is mostly noise.
+# With fewer gold triples than this, a tuned threshold or a chosen checkpoint is mostly noise.
 MIN_TRIPLES_TO_TUNE = 50
 # The network's lowest score that tuning looks at.
 TUNING_FLOOR = 0.01
@@ -102,7 +102,7 @@ def train(
             score = _evaluate(nlp, dev, fixed_threshold)
             message = "Step %d of %d: dev F1 %.1f at threshold %.2f"
             logger.info(message, progress.step, len(batches), 100 * score, extractor.threshold)
-            if score >= progress.best_score:
+            if score >= progress.best_score or not _can_choose(dev):
                 progress.best_score = score
                 folder.save_best(nlp)
         is_due = (
@@ -158,6 +158,10 @@ def _fingerprint(config: Config, *splits: list[Example]) -> str:
     return digest.hexdigest()
 
 
+def _can_choose(dev: list[Example]) -> bool:
+    return sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
+
+
 def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> float:
     """Dev F1. The calibration, threshold and scores are left in the pipeline for saving."""
     extractor = extractor_of(nlp)
@@ -165,7 +169,7 @@ def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> floa
     tunes = (
         nlp.config["preset"]["tune_threshold"]
         and network_of(extractor.model).threshold_only_filters
-        and sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
+        and _can_choose(dev)
     )
     extractor.calibration = None
     extractor.threshold = TUNING_FLOOR if tunes else fixed_threshold
