@@ -1,9 +1,27 @@
 """How the package tells users of a problem: one error type, and one logger for notices."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 logger = logging.getLogger("spacy_odrte")
 
 
 class UserError(ValueError):
     """Bad data or settings. The message names the place and the fix; commands print only that."""
+
+
+# Told of a bad record. It raises to stop the reading, or returns to go on with the next.
+ErrorHandler = Callable[[UserError], None]
+
+
+def stop(error: UserError) -> None:
+    raise error
+
+
+@contextmanager
+def tolerating(on_error: ErrorHandler) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        on_error(error)

@@ -166,4 +166,6 @@ def test_both_commands_write_each_format_and_a_failure_keeps_the_old_file(
     odrte("convert", bad, output, status=1)
     odrte("extract", saved_model, bad, "-o", output, status=1)
     assert output.read_bytes() == before
-    assert len(list(tmp_path.iterdir())) == 3
+    assert {file.name for file in tmp_path.iterdir()} == {
+        *("in.csv", "bad.jsonl", output.name, f"incomplete-{output.name}")
+    }

@@ -18,6 +18,11 @@ class _NoticeHandler(logging.Handler):
         notices.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else "")
 
 
+class _RateColumn(progress.ProgressColumn):
+    def render(self, task: progress.Task) -> str:
+        return f"{task.completed / task.elapsed:.1f}/s" if task.elapsed else ""
+
+
 def show_notices() -> None:
     logger.handlers = [_NoticeHandler()]
     logger.setLevel(logging.INFO)
@@ -30,6 +35,7 @@ def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
         progress.TextColumn(name),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
+        _RateColumn(),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
         console=notices,

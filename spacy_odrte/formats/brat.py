@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from .files import reading
+from .files import check_utf8, reading, whole_text
 from .offsets import USUAL_UNITS, Stretch, Units, fit_offsets, mention_at
 from .records import Fact, Mention, Record, Task, field_errors, index_by_id, look_up
 
@@ -33,7 +33,7 @@ def read_document(path: Path, document_id: str) -> Record:
     if not text_path.is_file():
         raise UserError(f"{path}: its text, {text_path.name}, is missing. Put it beside this file.")
     with reading(text_path) as stream:
-        text = stream.read()
+        text = whole_text(stream, str(text_path))
     task = Task((path.name, text), str(path.parent), lists_untouched=True)
     record = Record(str(path), text, fields={"id": document_id}, task=task)
     lines = _read_lines(path)
@@ -66,6 +66,7 @@ def _read_lines(path: Path) -> dict[str, list[Line]]:
             if not line:
                 continue
             place = f"{path}, line {number}"
+            check_utf8(line, place)
             if not (match := line[0] in _LINES and _LINES[line[0]].fullmatch(line)):
                 raise UserError(f"{place}: {line!r:.80} is not a brat annotation. Correct it.")
             lines[line[0]].append(Line(place, line, match.groups()))

@@ -1,6 +1,7 @@
 """spaCy's DocBin, which holds triples as user data."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from spacy.vocab import Vocab
 from ..errors import UserError
 from .files import reading_bytes
 from .findings import Findings
+from .limits import check_zlib
 from .records import Fact, Mention, Record
 
 SUFFIX = ".spacy"
@@ -36,10 +38,12 @@ def record_of(doc: Doc | Span, place: str) -> Record:
 def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
     try:
         with reading_bytes(path) as stream:
-            docs = DocBin(store_user_data=True).from_bytes(stream.read())
+            content = stream.read()
+        check_zlib(content, path)
+        docs = DocBin(store_user_data=True).from_bytes(content)
     except UserError:
         raise
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise UserError(f"{path}: this is not a DocBin. Write it with DocBin.to_disk.") from error
     for number, doc in enumerate(docs.get_docs(vocab), start=1):
         yield record_of(doc, f"{path}, document {number}")

@@ -7,12 +7,13 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, cast
 
 from ..errors import UserError
+from .limits import Expanding, check_expansion, join_lines, lines_of
 
 STDIN = Path("-")
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
@@ -35,11 +36,13 @@ def members_of(archive: Path) -> Iterator[Path]:
     """The visible files of a zip archive, as paths that can only be read."""
     try:
         with zipfile.ZipFile(archive) as opened:
-            for name in sorted(opened.namelist()):
-                if (
-                    not (member := zipfile.Path(opened, name)).name.startswith(".")
-                    and member.is_file()
-                ):
+            entries = sorted(opened.infolist(), key=lambda entry: entry.filename)
+            if any(entry.flag_bits & 1 for entry in entries):
+                raise UserError(f"{archive}: it is encrypted. Unpack it first.")
+            # zipfile gives no more than the sizes that an archive declares.
+            check_expansion(archive.stat().st_size, sum(e.file_size for e in entries), archive)
+            for member in (zipfile.Path(opened, entry.filename) for entry in entries):
+                if member.is_file() and not member.name.startswith("."):
                     yield cast(Path, member)
     except zipfile.BadZipFile as error:
         raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
@@ -51,25 +54,44 @@ def reading_bytes(path: Path) -> Iterator[BinaryIO]:
         with (
             open(sys.stdin.fileno(), "rb", closefd=False)
             if path == STDIN
-            else path.open("rb") as raw,
-            gzip.open(raw) if is_gzipped(path) else raw as stream,
+            else path.open("rb") as raw
         ):
-            yield cast(BinaryIO, stream)
+            if is_gzipped(path):
+                packed = path.stat().st_size if isinstance(path, Path) else 0
+                with gzip.open(raw) as expanded:
+                    yield io.BufferedReader(Expanding(expanded, packed, path))
+            else:
+                yield raw
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
         kind = "gzip" if is_gzipped(path) else "zip"
         raise UserError(f"{path}: this is not a whole {kind} file ({error}).") from error
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[TextIO]:
-    """Line ends are kept as they are, so that offsets count the file's own characters."""
+def reading(path: Path) -> Iterator[Iterator[str]]:
+    """The lines, with their ends as they are, so that offsets count the file's own characters.
+
+    Bytes that are not UTF-8 spoil only their own record: pass each through `check_utf8`.
+    """
     if kind_of(path) in WORKBOOK_SUFFIXES:
         raise UserError(f"{path}: a workbook cannot be read. Save its sheet as CSV in UTF-8.")
+    with (
+        reading_bytes(path) as raw,
+        io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="") as stream,
+    ):
+        yield lines_of(stream, display_name(path))
+
+
+def check_utf8(text: str, place: str) -> str:
     try:
-        with reading_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as stream:
-            yield stream
-    except UnicodeDecodeError as error:
-        raise UserError(f"{display_name(path)}: this is not UTF-8. Save it as UTF-8.") from error
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"{place}: this is not UTF-8. Save it as UTF-8.") from error
+    return text
+
+
+def whole_text(lines: Iterable[str], name: str) -> str:
+    return check_utf8(join_lines(lines, name), name)
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
-from ..errors import UserError
+from ..errors import ErrorHandler, UserError, stop, tolerating
 from . import casrel, doccano, docred, duie, dygie, label_studio, native, prodigy, spert, tplinker
 from .annotators import leave_out_negatives
+from .files import check_utf8, whole_text
 from .records import FieldError, Record, field_errors
 
 Objects = Iterable[tuple[str, dict[str, Any]]]
@@ -36,22 +37,30 @@ _MARKS = {
 _MISSPELT = {"triples", "triple", "triplets", "triple_list"}
 
 
-def read_objects(lines: Iterable[str], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_objects(lines: Iterable[str], name: str, on_error: ErrorHandler = stop) -> Objects:
     """Each object with its place, such as "train.jsonl, line 3". JSON Lines is streamed."""
-    for place, value in _read_values(iter(lines), name):
-        if not isinstance(value, dict):
-            raise UserError(f'{place}: expected an object with a "text", but found {value!r:.60}.')
-        yield place, value
+    for place, value in _read_values(iter(lines), name, on_error):
+        if isinstance(value, dict):
+            yield place, value
+        else:
+            on_error(
+                UserError(f'{place}: expected an object with a "text", but found {value!r:.60}.')
+            )
 
 
-def _read_values(lines: Iterator[str], name: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines, start=1):
-        if line.strip() == "{" or line.lstrip().startswith("["):
-            whole = _load("".join(chain([line], lines)), name, number)
+def _read_values(
+    lines: Iterator[str], name: str, on_error: ErrorHandler
+) -> Iterator[tuple[str, Any]]:
+    filled = ((number, line) for number, line in enumerate(lines, start=1) if not line.isspace())
+    for count, (number, line) in enumerate(filled):
+        if count == 0 and (line.strip() == "{" or line.lstrip().startswith("[")):
+            whole = _load(whole_text(chain([line], lines), name), name, number)
             for index, value in enumerate(whole if isinstance(whole, list) else [whole], start=1):
                 yield f"{name}, record {index}", value
-        elif line.strip():
-            yield f"{name}, line {number}", _load(line.rstrip(), name, number)
+            return
+        place = f"{name}, line {number}"
+        with tolerating(on_error):
+            yield place, _load(check_utf8(line.rstrip(), place), name, number)
 
 
 def _load(source: str, name: str, first_line: int) -> Any:
@@ -125,13 +134,19 @@ def read_annotated(objects: Objects, format: str | None) -> Iterator[Record]:
     yield from map(leave_out_negatives, label_studio.parse_all(tasks))
 
 
-def read_texts(objects: Objects) -> Iterator[Record]:
+def read_texts(objects: Objects, on_error: ErrorHandler = stop) -> Iterator[Record]:
     """Other keys pass through unchecked, unless the text has to be put together from them."""
-    for has_text, run in groupby(objects, lambda each: "text" in each[1]):
-        if not has_text:
-            yield from map(Record.unannotated, read_annotated(run, None))
+    for is_studio, run in groupby(objects, lambda each: _is_studio_task(each[1])):
+        if is_studio:
+            yield from map(Record.unannotated, label_studio.parse_all(list(run)))
             continue
         for place, value in run:
-            with field_errors(place):
-                text = native.NativeText.model_validate(value).text
-            yield Record(place, text, fields=value)
+            with tolerating(on_error), field_errors(place):
+                if "text" in value:
+                    yield Record(place, native.NativeText.model_validate(value).text, fields=value)
+                else:
+                    yield parse_annotated(value, place).unannotated()
+
+
+def _is_studio_task(value: dict[str, Any]) -> bool:
+    return "text" not in value and "id" in value and isinstance(value.get("data"), dict)

@@ -8,10 +8,10 @@ from pathlib import Path
 from spacy.vocab import Vocab
 
 from ..choices import FORMATS
-from ..errors import UserError, logger
+from ..errors import ErrorHandler, UserError, logger, stop
 from . import brat, docbin, json_records, spreadsheet, triple_rows
 from .annotators import leave_out_negatives, reconcile
-from .files import STDIN, display_name, kind_of, members_of, reading
+from .files import STDIN, display_name, kind_of, members_of, reading, whole_text
 from .findings import Findings
 from .records import Record
 
@@ -138,7 +138,9 @@ def _peek(stream: Iterable[str]) -> tuple[Iterator[str], bool]:
     return chain(opening, stream), bool(_JSON_OPENING.match("".join(opening)))
 
 
-def read_texts(file: Path, *, text_id: str | None = None) -> Iterator[Record]:
+def read_texts(
+    file: Path, *, text_id: str | None = None, on_error: ErrorHandler = stop
+) -> Iterator[Record]:
     """The texts of one file. A plain text file is one text, whose id is `text_id`."""
     name, kind = display_name(file), kind_of(file)
     if kind in (docbin.SUFFIX, brat.SUFFIX, ".zip"):
@@ -147,8 +149,9 @@ def read_texts(file: Path, *, text_id: str | None = None) -> Iterator[Record]:
     with reading(file) as stream:
         lines, looks_like_json = _peek(stream)
         if kind in spreadsheet.SUFFIXES:
-            yield from spreadsheet.read_texts(lines, name)
+            yield from spreadsheet.read_texts(lines, name, on_error)
         elif kind in JSON_SUFFIXES or (kind in ("", ".gz") and looks_like_json):
-            yield from json_records.read_texts(json_records.read_objects(lines, name))
+            objects = json_records.read_objects(lines, name, on_error)
+            yield from json_records.read_texts(objects, on_error)
         else:
-            yield Record(name, "".join(lines), fields={"id": text_id} if text_id else {})
+            yield Record(name, whole_text(lines, name), fields={"id": text_id} if text_id else {})

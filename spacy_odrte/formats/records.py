@@ -102,14 +102,17 @@ class Record:
         return [entity for entity in self.entities if entity[:3] not in related]
 
     def tokenize(self, nlp: Language) -> Doc:
-        if len(self.text) > nlp.max_length:
+        self.check_text(nlp.max_length)
+        return nlp.make_doc(self.text)
+
+    def check_text(self, max_length: int) -> None:
+        if len(self.text) > max_length:
             raise UserError(
                 f"{self.place}: the text has {len(self.text):,} characters, and the limit is "
-                f"{nlp.max_length:,}. Split it into several texts."
+                f"{max_length:,}. Split it into several texts."
             )
         with field_errors(self.place):
             _check_encodable(self.text, "text")
-        return nlp.make_doc(self.text)
 
     def annotate(self, doc: Doc) -> Doc:
         """Put the annotation on a document with this text, whatever its tokens."""

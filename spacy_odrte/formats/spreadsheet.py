@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 
-from ..errors import UserError
+from ..errors import ErrorHandler, UserError, stop, tolerating
+from .files import check_utf8
 from .records import Record
 
 SUFFIXES = {".csv", ".tsv"}
@@ -27,20 +28,26 @@ def unguard(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
-def read_texts(lines: Iterable[str], name: str) -> Iterator[Record]:
+def read_texts(lines: Iterable[str], name: str, on_error: ErrorHandler = stop) -> Iterator[Record]:
     """One text a row, in the column headed "text". Other columns pass through."""
     missing = 'no column is headed "text". Add a header row that names one.'
-    for place, cells in read_rows(lines, name, lambda names: "text" in names, missing):
+    for place, cells in read_rows(lines, name, lambda names: "text" in names, missing, on_error):
         yield Record(place, cells["text"], fields=cells)
 
 
 def read_rows(
-    lines: Iterable[str], name: str, is_header: Callable[[list[str]], bool], missing: str
+    lines: Iterable[str],
+    name: str,
+    is_header: Callable[[list[str]], bool],
+    missing: str,
+    on_error: ErrorHandler = stop,
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row's place and cells, skipping empty rows, those above the header and its repeats."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = iter(lines)
-    if not (found := _find_header(lines, is_header)):
+    first = next(lines, "")
+    if not (found := _find_header(chain([first], lines), is_header)):
+        missing = missing if "\0" not in first else "this is not UTF-8. Save it as CSV in UTF-8."
         raise NoHeader(f"{name}: {missing}")
     skipped, header_line, separator = found
     rows = csv.reader(
@@ -48,17 +55,21 @@ def read_rows(
     )
     try:
         header = next(rows)
+        check_utf8(header_line, name)
         columns, header = _column_names(header), _plain(header)
         for row in rows:
             place = f"{name}, line {skipped + rows.line_num}"
-            if any(cell.strip() for cell in row[len(columns) :]):
-                raise UserError(
-                    f"{place}: the row has more cells than the header's {len(columns)}. "
-                    f"Put double quotes around a text that contains {separator!r}."
-                )
-            if any(cell.strip() for cell in row) and (len(row) == 1 or _plain(row) != header):
-                cells = zip_longest(columns, row[: len(columns)], fillvalue="")
-                yield place, {column: cell for column, cell in cells if cell or column[0] != "#"}
+            with tolerating(on_error):
+                if any(cell.strip() for cell in row[len(columns) :]):
+                    raise UserError(
+                        f"{place}: the row has more cells than the header's {len(columns)}. "
+                        f"Put double quotes around a text that contains {separator!r}."
+                    )
+                if check_utf8("".join(row), place).strip() and (
+                    len(row) == 1 or _plain(row) != header
+                ):
+                    cells = zip_longest(columns, row[: len(columns)], fillvalue="")
+                    yield place, {key: cell for key, cell in cells if cell or key[0] != "#"}
     except csv.Error as error:
         raise UserError(
             f"{name}, line {skipped + rows.line_num}: not valid CSV ({error}). Put double quotes "

@@ -25,13 +25,17 @@ HEADINGS = {
     "score": ("score",),
 }
 # What may follow a role's heading, in that of its own column and in those of its other parts.
-_OF_ENTITY = {
+_OF_ENTITY: dict[str, tuple[str, ...]] = {
     "": ("", "text", "name", "entity"),
     "_label": ("label", "type"),
     "_start": ("start", "startchar"),
     "_end": ("end", "endchar"),
 }
-ENDINGS = {"head": _OF_ENTITY, "tail": _OF_ENTITY, "relation": {"": ("", "name", "type", "label")}}
+ENDINGS: dict[str, dict[str, tuple[str, ...]]] = {
+    "head": _OF_ENTITY,
+    "tail": _OF_ENTITY,
+    "relation": {"": ("", "name", "type", "label")},
+}
 EMPTY_CELLS = {"", "-", "\u2013", "\u2014"}
 REQUIRED = "text", "head", "relation", "tail"
 NO_HEADER = (

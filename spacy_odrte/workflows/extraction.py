@@ -1,46 +1,146 @@
-"""From input files to records with triples."""
+"""From input files to records with triples: streamed, resumable, and past bad records."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from spacy.language import Language
 from spacy.vocab import Vocab
 
+from ..errors import UserError, logger, tolerating
+from ..formats import reading
 from ..formats.files import STDIN, apart_from_output
 from ..formats.findings import Findings
-from ..formats.reading import (
-    TEXT_SUFFIXES,
-    annotated_files,
-    files_under,
-    id_of,
-    read_annotated,
-    read_texts,
-    warn_of_skipped,
-)
 from ..formats.records import Record
+from .journal import Journal
+from .pipelines import extractor_of
+from .reporting import Tracker, untracked
+from .writing import write_records
 
 SCORE_DIGITS = 4
+# A batch ends early at this many characters, so that long texts do not pile up.
+BATCH_CHARACTERS = 200_000
+# spaCy keeps every new word for good, except in a memory zone, where it also caches none.
+# So the first texts, which hold the common words, stay outside one.
+CHARACTERS_BEFORE_ZONES = 1_000_000
 
 
-def input_texts(source: Path, output: Path, format: str | None = None) -> Iterator[Record]:
-    """Checks the paths at once, and reads lazily. A text file's id is its path below `source`."""
-    if format:
-        files = apart_from_output(annotated_files(source, format), output)
-        records = read_annotated(source, Vocab(), format, files=files, findings=Findings())
-        return map(Record.unannotated, records)
-    files, others = files_under(source, TEXT_SUFFIXES)
-    warn_of_skipped(others)
-    return (
-        record
-        for file in apart_from_output(files, output)
-        for record in read_texts(file, text_id=None if file == STDIN else id_of(file, source))
-    )
+class Source:
+    """The texts under a path, which is checked at once and read lazily."""
+
+    def __init__(self, path: Path, output: Path, format: str | None, *, strict: bool) -> None:
+        if format:
+            files = reading.annotated_files(path, format)
+        else:
+            files, others = reading.files_under(path, reading.TEXT_SUFFIXES)
+            reading.warn_of_skipped([file for file in others if file.suffix != ".partial"])
+        self.files = apart_from_output(files, output)
+        self.path, self.format, self.strict = path, format, strict
+        self.bad_count = 0
+
+    def texts(self, max_length: int) -> Iterator[Record]:
+        for record in self._records():
+            with tolerating(self._report):
+                record.check_text(max_length)
+                yield record
+
+    def _records(self) -> Iterator[Record]:
+        if self.format:
+            records = reading.read_annotated(
+                self.path, Vocab(), self.format, files=self.files, findings=Findings()
+            )
+            yield from map(Record.unannotated, records)
+            return
+        for file in self.files:
+            text_id = None if file == STDIN else reading.id_of(file, self.path)
+            with tolerating(self._report):
+                yield from reading.read_texts(file, text_id=text_id, on_error=self._report)
+
+    def _report(self, error: UserError) -> None:
+        if self.strict:
+            raise error
+        self.bad_count += 1
+        logger.warning("Skipping %s", error)
+
+    @property
+    def can_be_read_again(self) -> bool:
+        return all(file != STDIN and file.is_file() for file in self.files)
+
+
+def run(
+    nlp: Language, source: Source, output: Path, *, resume: bool, track: Tracker = untracked
+) -> None:
+    """Raises, once the others are written, if some records were bad."""
+    records, written = source.texts(nlp.max_length), output
+    is_stream = output == STDIN or (output.exists() and not output.is_file())
+    if resume and (is_stream or not source.can_be_read_again):
+        raise UserError("--resume needs files for both input and output, not pipes. Name them.")
+    if is_stream:
+        write_records(track(extract(nlp, records), "Extracting", None), output, nlp)
+    else:
+        journal = Journal(output, _fingerprint(nlp, source) if source.can_be_read_again else None)
+        journal.begin(resume=resume)
+        if journal.count:
+            logger.info("Resuming after %d texts.", journal.count)
+        try:
+            rest = islice(records, journal.count, None)
+            journal.add(track(extract(nlp, rest), "Extracting", None))
+            if source.bad_count and output.exists():
+                written = output.with_name(f"incomplete-{output.name}")
+            if journal.count or not source.bad_count:
+                write_records(journal.records(), written, nlp)
+        except BaseException as error:
+            if isinstance(error, UserError) or not journal.count:
+                journal.remove()  # the input has to change, so nothing could resume from it
+            else:
+                logger.warning("%d finished texts are kept for --resume.", journal.count)
+            raise
+        journal.remove()
+        if source.bad_count and not journal.count:
+            raise UserError(f"{source.path}: no record could be read, and nothing was written.")
+    if source.bad_count:
+        kept = f" {output} is as it was, and the results are in {written}." * (written != output)
+        raise UserError(f"{source.bad_count} bad records or files were skipped.{kept}")
 
 
 def extract(nlp: Language, records: Iterable[Record]) -> Iterator[Record]:
     """Records in the order of the input."""
-    for doc, record in nlp.pipe(((r.tokenize(nlp), r) for r in records), as_tuples=True):
-        facts = Record.of(doc, record.place, {}).facts or []
-        rounded = [fact._replace(score=round(fact.score or 0.0, SCORE_DIGITS)) for fact in facts]
-        yield replace(record, facts=rounded)
+    seen = 0
+    for batch in _batches(records, nlp.batch_size):
+        with nlp.memory_zone() if seen > CHARACTERS_BEFORE_ZONES else nullcontext():
+            docs = nlp.pipe(nlp.make_doc(record.text) for record in batch)
+            found = [Record.of(doc, "", {}).facts or [] for doc in docs]
+        for record, facts in zip(batch, found, strict=True):
+            seen += len(record.text)
+            rounded = [
+                fact._replace(score=round(fact.score or 0.0, SCORE_DIGITS)) for fact in facts
+            ]
+            yield replace(record, facts=rounded)
+
+
+def _batches(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
+    batch, characters = list[Record](), 0
+    for record in records:
+        batch.append(record)
+        characters += len(record.text)
+        if len(batch) >= size or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def _fingerprint(nlp: Language, source: Source) -> str:
+    """Of the contents, so that the model and the input may have moved."""
+    model = sorted(file for file in nlp.path.rglob("*") if file.is_file()) if nlp.path else []
+    texts = [file.with_suffix(".txt") for file in source.files if file.suffix == ".ann"]
+    parts: list[object] = [extractor_of(nlp).threshold, source.format]
+    parts += [reading.id_of(file, source.path) for file in source.files]
+    for file in (*model, *source.files, *filter(Path.exists, texts)):
+        with file.open("rb") as stream:
+            parts.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
