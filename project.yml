@@ -22,7 +22,7 @@ vars:
   mode: "resume"
   # exact, span, last-word or first-word.
   match: "exact"
-  # For `ablate`: "small" takes under an hour on 2 cores, and "full" is the paper's, for a GPU.
+  # For `ablate`: "small" is sized for 2 cores, and "full" is the paper's, for a GPU.
   size: "small"
   output: "training/${vars.dataset}/${vars.preset}"
   package_name: "triples_${vars.dataset}"
