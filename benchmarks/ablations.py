@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import spacy
+import transformers
 
 from spacy_odrte.cli.console import notices, show_notices, track
 from spacy_odrte.errors import UserError
@@ -88,6 +89,7 @@ def main() -> None:
     parser.add_argument("--match", default="exact")
     parser.add_argument("--gpu-id", type=int, default=-1)
     show_notices()
+    transformers.logging.set_verbosity_error()
     try:
         run(parser.parse_args())
     except UserError as error:
