@@ -20,10 +20,14 @@ vars:
   epochs: 0
   # "resume" continues an interrupted run and keeps a finished one; "overwrite" starts again.
   mode: "resume"
-  # exact, span, last-word or first-word.
+  # exact, span, last-word, first-word, cluster or any-mention.
   match: "exact"
-  # For `ablate`: "small" is sized for 2 cores, and "full" is the paper's, for a GPU.
+  # For `ablate` and `thesis`: "small" is sized for 2 cores, and "full" is the paper's, for a GPU.
   size: "small"
+  # For `thesis`: annotations, ideas, pretraining or sweep.
+  experiment: "annotations"
+  # For the `docred` commands: document-small or document.
+  document_preset: "document-small"
   output: "training/${vars.dataset}/${vars.preset}"
   package_name: "triples_${vars.dataset}"
   version: "0.1.0"
@@ -32,6 +36,7 @@ directories: ["training", "packages"]
 
 workflows:
   all: ["train", "evaluate", "package"]
+  docred: ["docred-train", "docred-package"]
 
 commands:
   - name: "train"
@@ -69,3 +74,40 @@ commands:
       - >-
         python -m spacy package '${vars.output}/model-best' packages
         --name ${vars.package_name} --version ${vars.version} --build wheel --force
+
+  - name: "docred-train"
+    help: "Train docre on DocRED, choosing on documents held out of its training set."
+    script:
+      - "python -m spacy_odrte fetch docred train assets/docred/train.jsonl --source '${vars.source}'"
+      - >-
+        python -m spacy_odrte train assets/docred/train.jsonl
+        --output 'training/docred/${vars.document_preset}' --preset ${vars.document_preset}
+        --gpu-id ${vars.gpu_id} --epochs ${vars.epochs} --${vars.mode}
+
+  - name: "docred-evaluate"
+    help: "Score it on DocRED's dev set, with the gold entities and then from raw text."
+    script:
+      - "python -m spacy_odrte fetch docred dev assets/docred/dev.jsonl --source '${vars.source}'"
+      - >-
+        python -m spacy_odrte evaluate 'training/docred/${vars.document_preset}/model-best'
+        assets/docred/dev.jsonl --train assets/docred/train.jsonl --gpu-id ${vars.gpu_id}
+      - >-
+        python -m spacy_odrte evaluate 'training/docred/${vars.document_preset}/model-best'
+        assets/docred/dev.jsonl --find-entities --gpu-id ${vars.gpu_id}
+
+  - name: "docred-package"
+    help: "Build an installable wheel of it, en_docred, under packages/."
+    script:
+      - >-
+        python -m spacy package 'training/docred/${vars.document_preset}/model-best' packages
+        --name docred --version ${vars.version} --build wheel --force
+
+  - name: "thesis"
+    help: "Run one of the thesis's experiments on DocRED. Run `odrte download` first."
+    script:
+      - "python -m spacy_odrte fetch docred train assets/docred/train.jsonl --source '${vars.source}'"
+      - "python -m spacy_odrte fetch docred dev assets/docred/dev.jsonl --source '${vars.source}'"
+      - >-
+        python -m benchmarks.thesis ${vars.experiment} assets/docred/train.jsonl
+        assets/docred/dev.jsonl 'training/docred/thesis-${vars.size}' --size ${vars.size}
+        --gpu-id ${vars.gpu_id} --epochs ${vars.epochs}

@@ -17,7 +17,6 @@ from torch import nn
 
 from spacy_odrte.formats.reading import read_texts
 from spacy_odrte.runtime.precision import has_native_bf16
-from spacy_odrte.table.model import network_of
 from spacy_odrte.workflows.optimization import optimize
 from spacy_odrte.workflows.pipelines import extractor_of
 
@@ -33,7 +32,7 @@ def rate_with_relations(model: str, count: int, texts: list[str]) -> float:
     """The model's own relations are cut short, or joined by others that cost as much to score."""
     nlp = spacy.load(model)
     extractor = extractor_of(nlp)
-    network, labels = network_of(extractor.model), extractor.labels
+    network, labels = extractor.network, extractor.labels
     old, new = network.vertex_output, nn.Linear(network.vertex_output.in_features, count)
     kept = min(count, len(labels))
     new.bias.data.fill_(NEVER)

@@ -7,19 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .formats.graph import to_graph
+    from .formats.onf_reader import read_onf
+    from .formats.onf_writer import to_onf
     from .pictures.pages import render
     from .triples import Triple
 
-__all__ = ["Triple", "render", "to_graph"]
+__all__ = ["Triple", "read_onf", "render", "to_graph", "to_onf"]
 
 # Imported on first use, since every `spacy.blank()` imports this package.
-_LAZY = {"Triple": ".triples", "render": ".pictures.pages", "to_graph": ".formats.graph"}
+_LAZY = {
+    "Triple": ".triples",
+    "render": ".pictures.pages",
+    "to_graph": ".formats.graph",
+    "read_onf": ".formats.onf_reader",
+    "to_onf": ".formats.onf_writer",
+}
 
-# Importing the package registers `Doc._.triples`. That imports spaCy, which takes seconds, so the
-# `odrte` command leaves it until it has work to do.
+# Importing the package registers the `Doc` extensions. That imports spaCy, which takes seconds, so
+# the `odrte` command leaves it until it has work to do.
 _PROGRAM = sys.orig_argv[2:3] if sys.orig_argv[1:2] == ["-m"] else sys.argv[:1]
 if not {"odrte", __name__} & {Path(program).stem for program in _PROGRAM}:
-    import_module(".triples", __name__)
+    import_module(".layers", __name__)
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,9 @@
 from importlib.resources import files
 from typing import Literal
 
-Match = Literal["exact", "span", "last-word", "first-word"]
+Match = Literal["exact", "span", "last-word", "first-word", "cluster", "any-mention"]
+# Each metric's scores for each config. The first config is the baseline.
+Scores = dict[str, dict[str, list[float]]]
 FORMATS = (
     *("native", "prodigy", "label-studio", "doccano", "brat", "csv", "docbin"),
     *("casrel", "tplinker", "duie", "spert", "dygie", "docred"),

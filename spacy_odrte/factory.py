@@ -1,4 +1,4 @@
-"""The component factory. Every `spacy.blank()` imports this file, so it imports next to nothing."""
+"""The factories. Every `spacy.blank()` imports this file, so it imports next to nothing."""
 
 from collections.abc import Callable
 
@@ -19,6 +19,14 @@ DEFAULT_MODEL = {
         "pretrained_vectors": None,
     },
 }
+DEFAULT_DOCUMENT_MODEL = {
+    "@architectures": "spacy-odrte.Document.v1",
+    "encoder": {
+        "@architectures": "spacy-odrte.ETC.v1",
+        "name": "sentence-transformers/all-MiniLM-L6-v2",
+    },
+}
+SCORE_WEIGHTS = {"triples_f": 1.0, "triples_p": 0.0, "triples_r": 0.0, "triples_per_type": None}
 
 
 @Language.factory(
@@ -35,12 +43,7 @@ DEFAULT_MODEL = {
         "run_on_share": 0.25,
         "scorer": {"@scorers": "spacy-odrte.Scorer.v1"},
     },
-    default_score_weights={
-        "triples_f": 1.0,
-        "triples_p": 0.0,
-        "triples_r": 0.0,
-        "triples_per_type": None,
-    },
+    default_score_weights=SCORE_WEIGHTS,
 )
 def make_odrte(
     nlp: Language,
@@ -72,3 +75,57 @@ def make_odrte(
         run_on_share=run_on_share,
         scorer=scorer,
     )
+
+
+@Language.factory(
+    "docre",
+    assigns=["doc._.triples"],
+    default_config={
+        "model": DEFAULT_DOCUMENT_MODEL,
+        "threshold": 0.5,
+        "entities_from": "auto",
+        "entities_to": None,
+        "window_size": None,
+        "work_budget": 1024,
+        "scorer": {"@scorers": "spacy-odrte.Scorer.v1", "match": "cluster"},
+    },
+    default_score_weights=SCORE_WEIGHTS,
+)
+def make_docre(
+    nlp: Language,
+    name: str,
+    model: Model,
+    threshold: float,
+    entities_from: str | None,
+    entities_to: str | None,
+    window_size: int | None,
+    work_budget: int,
+    scorer: Callable | None,
+) -> TrainablePipe:
+    from .document.pipe import DocumentExtractor
+
+    return DocumentExtractor(
+        nlp.vocab,
+        model,
+        name,
+        threshold=threshold,
+        entities_from=entities_from,
+        entities_to=entities_to,
+        window_size=window_size,
+        work_budget=work_budget,
+        scorer=scorer,
+    )
+
+
+@Language.factory(
+    "ontonotes",
+    assigns=["token.tag", "token.dep", "token.head", "token.lemma", "doc.ents", "doc.spans"],
+    default_config={
+        "pipeline": None,
+        "layers": ["names", "tree", "coreference", "roles", "senses"],
+    },
+)
+def make_ontonotes(nlp: Language, name: str, pipeline: str | None, layers: list[str]) -> Callable:
+    from .annotate.pipe import Annotator
+
+    return Annotator(pipeline=pipeline, layers=layers)

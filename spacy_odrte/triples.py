@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from spacy.tokens import Doc, Span
 
@@ -16,14 +16,25 @@ from spacy.tokens import Doc, Span
 ENTITIES_KEY = "odrte"
 
 
+Offsets = tuple[int, int]
+Place = tuple[int, int, str]  # a mention's start and end character, and its type
+Cluster = Sequence[Place]  # the mentions of one entity, in text order
+
+
 @dataclass(frozen=True, slots=True)
 class Triple:
-    """One fact. `score` is a model's confidence from 0 to 1, and None in gold data."""
+    """One fact. `score` is a model's confidence from 0 to 1, and None in gold data.
+
+    The last three fields are empty unless mentions were linked, as `docre` links them.
+    """
 
     head: Span
     relation: str
     tail: Span
     score: float | None = None
+    head_mentions: Sequence[Span] = ()
+    tail_mentions: Sequence[Span] = ()
+    evidence: Sequence[Span] = ()  # the sentences that support it
 
 
 class Row(NamedTuple):
@@ -37,6 +48,25 @@ class Row(NamedTuple):
     head_label: str
     tail_label: str
     score: float | None
+    # Indices into the document's clusters.
+    head_cluster: int | None = None
+    tail_cluster: int | None = None
+    evidence: Sequence[Offsets] = ()
+
+    @classmethod
+    def between(cls, head: Place, relation: str, tail: Place, score: float | None) -> Self:
+        return cls(head[0], tail[0], head[1], tail[1], relation, head[2], tail[2], score)
+
+    @property
+    def head(self) -> Place:
+        return self.head_start, self.head_end, self.head_label
+
+    @property
+    def tail(self) -> Place:
+        return self.tail_start, self.tail_end, self.tail_label
+
+
+_SCORE = Row._fields.index("score")
 
 
 class PartialSpan(Span):
@@ -62,13 +92,30 @@ def span_at(doc: Doc, start: int, end: int, label: str = "") -> Span:
     return span
 
 
-def store_rows(doc: Doc, rows: Iterable[Row], unplaced: Iterable[Sequence[str]] = ()) -> None:
+def store_rows(
+    doc: Doc,
+    rows: Iterable[Row],
+    unplaced: Iterable[Sequence[str]] = (),
+    clusters: Sequence[Cluster] | None = None,
+) -> None:
     """Annotate `doc`. `unplaced` are gold (head, relation, tail) strings that the text lacks."""
     doc._.triple_data = {
         "length": _text_length(doc),
-        "rows": [tuple(row) for row in sorted(rows, key=itemgetter(slice(-1)))],
+        "rows": [
+            row[: _SCORE + 1] if clusters is None and not row.evidence else tuple(row)
+            for row in sorted(rows, key=itemgetter(slice(_SCORE)))
+        ],
         "unplaced": [tuple(strings) for strings in unplaced],
-    }
+    } | ({} if clusters is None else {"clusters": clusters})
+
+
+def stored_rows(doc: Doc) -> list[Row]:
+    return [Row(*row) for row in _stored(doc, "rows")]
+
+
+def stored_clusters(doc: Doc) -> Sequence[Cluster] | None:
+    """None unless the triples were stored with their entities' mentions."""
+    return doc._.triple_data.get("clusters") if has_triple_annotation(doc) else None
 
 
 def has_triple_annotation(doc: Doc) -> bool:
@@ -90,13 +137,32 @@ def _stored(doc: Doc, key: str) -> Sequence[Sequence]:
     return doc._.triple_data[key] if has_triple_annotation(doc) else ()
 
 
-def _triple_of(doc: Doc, row: Row) -> Triple:
-    head = span_at(doc, row.head_start, row.head_end, row.head_label)
-    tail = span_at(doc, row.tail_start, row.tail_end, row.tail_label)
-    return Triple(head, row.relation, tail, row.score)
+def _triples_of(doc: Doc, rows: Iterable[Row]) -> tuple[Triple, ...]:
+    clusters = stored_clusters(doc) or ()
+    # The triples of one entity share its spans, which may be thousands in a book.
+    spans: dict[int | None, tuple[Span, ...]] = {None: ()}
+
+    def mentions(index: Any) -> tuple[Span, ...]:
+        if index not in spans:
+            spans[index] = tuple(span_at(doc, *place) for place in clusters[index])
+        return spans[index]
+
+    return tuple(
+        Triple(
+            span_at(doc, *row.head),
+            row.relation,
+            span_at(doc, *row.tail),
+            row.score,
+            mentions(row.head_cluster),
+            mentions(row.tail_cluster),
+            tuple(span_at(doc, *sentence) for sentence in row.evidence),
+        )
+        for row in rows
+    )
 
 
-def _trimmed_offsets(doc: Doc, span: Span) -> tuple[int, int]:
+def place_of(doc: Doc, span: Span) -> Place:
+    """Without whitespace at its edges."""
     if not isinstance(span, Span):
         raise TypeError(f"A triple's head and tail must be Spans, such as doc[0:2], not {span!r}.")
     if span.doc is not doc and span.doc.text != doc.text:
@@ -105,7 +171,7 @@ def _trimmed_offsets(doc: Doc, span: Span) -> tuple[int, int]:
     if not text.strip():
         raise ValueError("A triple's head and tail must each hold a word, but one is empty.")
     start = span.start_char + len(text) - len(text.lstrip())
-    return start, start + len(text.strip())
+    return start, start + len(text.strip()), span.label_
 
 
 def _row_of(doc: Doc, triple: Triple) -> Row:
@@ -113,31 +179,49 @@ def _row_of(doc: Doc, triple: Triple) -> Row:
         raise TypeError(f"Doc._.triples takes spacy_odrte.Triple objects, not {triple!r}.")
     if not isinstance(triple.relation, str) or not triple.relation:
         raise TypeError(f"A triple's relation must be a name, not {triple.relation!r}.")
-    head_start, head_end = _trimmed_offsets(doc, triple.head)
-    tail_start, tail_end = _trimmed_offsets(doc, triple.tail)
+    head, tail = place_of(doc, triple.head), place_of(doc, triple.tail)
     score = None if triple.score is None else float(triple.score)
-    labels = triple.head.label_, triple.tail.label_
-    return Row(head_start, tail_start, head_end, tail_end, str(triple.relation), *labels, score)
+    evidence = tuple(place_of(doc, sentence)[:2] for sentence in triple.evidence)
+    return Row.between(head, str(triple.relation), tail, score)._replace(evidence=evidence)
 
 
 def get_doc_triples(doc: Doc) -> tuple[Triple, ...]:
-    return tuple(_triple_of(doc, Row(*row)) for row in _stored(doc, "rows"))
+    return _triples_of(doc, stored_rows(doc))
 
 
 def set_doc_triples(doc: Doc, triples: Iterable[Triple] | None) -> None:
     if triples is None:
         doc._.triple_data = None
-    else:
-        store_rows(doc, [_row_of(doc, triple) for triple in triples])
+        return
+    triples = list(triples)
+    rows = [_row_of(doc, triple) for triple in triples]
+    if not any(triple.head_mentions or triple.tail_mentions for triple in triples):
+        store_rows(doc, rows)
+        return
+    indices: dict[Cluster, int] = {}
+
+    def index_of(place: Place, mentions: Sequence[Span]) -> int | None:
+        places = {each[:2]: each for each in (place, *(place_of(doc, m) for m in mentions))}
+        cluster = tuple(sorted(places.values()))
+        return indices.setdefault(cluster, len(indices)) if mentions else None
+
+    rows = [
+        row._replace(
+            head_cluster=index_of(row.head, triple.head_mentions),
+            tail_cluster=index_of(row.tail, triple.tail_mentions),
+        )
+        for row, triple in zip(rows, triples, strict=True)
+    ]
+    store_rows(doc, rows, clusters=list(indices))
 
 
 def get_span_triples(span: Span) -> tuple[Triple, ...]:
     stored, start, end = _stored(span.doc, "rows"), span.start_char, span.end_char
     first, last = (bisect_left(stored, edge, key=itemgetter(0)) for edge in (start, end))
-    return tuple(
-        _triple_of(span.doc, row)
-        for row in map(Row._make, stored[first:last])
-        if start <= row.tail_start and max(row.head_end, row.tail_end) <= end
+    rows = (Row(*row) for row in stored[first:last])
+    return _triples_of(
+        span.doc,
+        (row for row in rows if start <= row.tail_start and max(row.head_end, row.tail_end) <= end),
     )
 
 

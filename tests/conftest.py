@@ -1,9 +1,11 @@
 import pytest
+import spacy
 from hypothesis import settings
 
+from spacy_odrte.annotate import resources
 from spacy_odrte.cli import main
 
-from . import toys
+from . import parses, stories, toys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -42,6 +44,46 @@ def saved_model(trained, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model"
     trained("cnn").to_disk(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def deeper_encoder(tmp_path_factory):
+    return toys.save_tiny_encoder(tmp_path_factory.mktemp("encoder"), num_hidden_layers=2)
+
+
+@pytest.fixture(scope="session")
+def docre(deeper_encoder):
+    """A pipeline that has learned `stories.STORIES`."""
+    nlp = stories.build(deeper_encoder)
+    return stories.train(nlp, stories.examples(nlp))
+
+
+@pytest.fixture(scope="session")
+def saved_docre(docre, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "docre"
+    docre.to_disk(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def resource_source(tmp_path_factory):
+    return parses.save_resources(tmp_path_factory.mktemp("source"))
+
+
+@pytest.fixture
+def no_resources(tmp_path, monkeypatch):
+    """Whatever this machine has installed is out of sight."""
+    monkeypatch.setenv("ODRTE_RESOURCES", str(tmp_path / ".resources"))
+    monkeypatch.setattr(resources, "PIPELINES", ["en_not_installed"])
+    monkeypatch.setattr(resources, "INSTALLED_WORDNETS", [])
+
+
+@pytest.fixture
+def annotator(no_resources, resource_source):
+    assert resources.install(resource_source) == []
+    nlp = spacy.blank("en")
+    nlp.add_pipe("ontonotes")
+    return nlp
 
 
 @pytest.fixture

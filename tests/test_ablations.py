@@ -7,7 +7,6 @@ import torch
 from transformers import AutoModel
 
 from benchmarks import ablations
-from spacy_odrte.table.model import network_of
 
 from .toys import native_records, save_tiny_encoder, write_lines
 
@@ -29,7 +28,7 @@ def test_each_switch_reaches_its_model(tmp_path, monkeypatch, capsys):
         model = spacy.load(tmp_path / name / "model-best").get_pipe("odrte").model
         encoder = model.get_ref("tok2vec").shims[0].module.network.transformer
         is_pretrained = encoder.get_input_embeddings().weight.mean().item() > 0.9
-        tables = network_of(model)
+        tables = model.shims[0].module
         switches.append((tables.region_weight, tables.sampled_relations, is_pretrained))
     assert switches == [
         (0.01, 20, True),

@@ -164,7 +164,7 @@ def test_mistakes_give_one_message(odrte, saved_model, data, tmp_path):
         ((*train, "--dev", unrelated), "none of the relations"),
         ((*train, "--set", "training.max_steps=5"), "does not read"),
         ((*train, "--set", "system.seed=abc"), "seed"),
-        ((*train, "--preset", "quick"), "accurate, cnn, fast, paper"),
+        ((*train, "--preset", "quick"), "accurate, cnn, document, "),
         ((*train, "--lang", "nolang"), "nolang"),
         ((*train, "--preset", "cnn", "--encoder", "x"), "has no encoder"),
         ((*train, "--preset", "cnn", "--gpu-id", 99), "Cannot use GPU 99"),
@@ -183,7 +183,9 @@ def test_fetch_verifies_what_it_downloads_or_copies(odrte, tmp_path, monkeypatch
     remote.write_text(content)
     checksum = subprocess.check_output(["git", "hash-object", remote], text=True).strip()
     monkeypatch.setattr(datasets, "HOST", tmp_path.as_uri())
-    monkeypatch.setitem(datasets.DATASETS, "toy", datasets.Dataset("toy", "val", "", checksum, ""))
+    monkeypatch.setitem(
+        datasets.DATASETS, "toy", {"dev": datasets.File("toy/val_triples.json", checksum)}
+    )
     for number, source in enumerate(["", remote.parent]):
         target = tmp_path / f"{number}.jsonl"
         remote.write_text(content + " ")

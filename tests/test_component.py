@@ -152,4 +152,9 @@ def test_every_entry_point_resolves():
 def test_a_blank_pipeline_imports_only_the_factory():
     code = "import spacy, sys; spacy.blank('en'); print(*(m for m in sys.modules if 'odrte.' in m))"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert sorted(modules) == ["spacy_odrte.factory", "spacy_odrte.triples"]
+    assert {name.partition(".")[2] for name in modules} == {
+        "factory",
+        "triples",
+        "clusters",
+        "layers",
+    }

@@ -29,7 +29,7 @@ def stop_after(odrte, monkeypatch):
     """Runs a command whose disk fills up after some records."""
 
     def run(count, *arguments):
-        def failing(nlp, records, extract=extraction.extract):
+        def failing(nlp, records, extract=extraction.extract, **_):
             yield from list(extract(nlp, records))[:count]
             raise OSError(errno.ENOSPC, "No space left on device")
 

@@ -12,8 +12,11 @@ LAYERS = [
     {"workflows"},
     {"pictures"},
     {"factory"},
-    {"table"},
+    {"table", "document", "annotate"},
+    {"component"},
     {"runtime", "formats", "scoring"},
+    {"layers"},
+    {"clusters"},
     {"triples", "errors", "choices"},
 ]
 

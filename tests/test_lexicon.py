@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from spacy.strings import hash_string
 
 from spacy_odrte.table.lexicon import Lexicon
-from spacy_odrte.table.model import network_of
 
 from . import toys
 
@@ -68,11 +67,11 @@ def test_a_repeated_text_is_counted_once():
     nlp = toys.build("cnn")
     example = toys.example(nlp, toys.FOUNDED, toys.FACTS[toys.FOUNDED])
     nlp.initialize(lambda: [example] * 3)
-    assert network_of(nlp.get_pipe("odrte").model).lexicon.annotated.tolist() == [1, 1]
+    assert nlp.get_pipe("odrte").network.lexicon.annotated.tolist() == [1, 1]
 
 
 def test_the_lexicon_can_be_left_out():
     nlp = spacy.blank("en")
     pipe = nlp.add_pipe("odrte", config={"model": {"lexicon": False}})
     nlp.initialize(lambda: [toys.example(nlp, toys.FOUNDED, toys.FACTS[toys.FOUNDED])])
-    assert network_of(pipe.model).lexicon is None
+    assert pipe.network.lexicon is None

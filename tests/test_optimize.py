@@ -10,7 +10,8 @@ import torch
 from thinc.api import Adam
 
 from spacy_odrte.errors import UserError
-from spacy_odrte.runtime.encoder import build_encoder, quantize_encoders
+from spacy_odrte.runtime.encoder import build_encoder
+from spacy_odrte.runtime.export import quantize_encoders
 from spacy_odrte.workflows.optimization import optimize
 
 from . import toys

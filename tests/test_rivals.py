@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_odrte.table import rivals
-from spacy_odrte.table.model import network_of
 from spacy_odrte.table.network import Found
 
 from . import toys
@@ -37,7 +36,7 @@ def test_nothing_is_dropped_when_the_training_data_nests_its_facts():
     def suppression(text):
         nlp = toys.build("cnn")
         nlp.initialize(lambda: [toys.example(nlp, text, toys.FACTS[text])])
-        return network_of(nlp.get_pipe("odrte").model).suppression
+        return nlp.get_pipe("odrte").network.suppression
 
     assert suppression("Bergen Art Museum opened in Voss.") == 0
     assert suppression("Mira and Jon founded and run Norvik.") == rivals.SUPPRESSION

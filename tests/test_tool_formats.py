@@ -302,8 +302,13 @@ def test_docred_joins_the_nearest_mentions_and_keeps_its_clusters():
     record["vertexSet"][2].append({"sent_id": 2, "pos": [3, 4], "type": "LOC"})
     record["labels"] = [{"h": 0, "t": 2, "r": "P551", "evidence": [2]}]
     parsed = parse_annotated(record, "")
-    assert parsed.facts[0][:3] == (("Holt", 37, 41, "PER"), "P551", ("Oslo", 47, 51, "LOC"))
-    assert parsed.fields["clusters"] == [[[0, 9], [37, 41]], [[18, 24]], [[28, 32], [47, 51]]]
+    assert parsed.facts[0][:3] == (("Holt", 37, 41, "PER"), "residence", ("Oslo", 47, 51, "LOC"))
+    assert parsed.facts[0][4:] == (0, 2, ((37, 51),))
+    assert parsed.fields["clusters"] == [
+        [[0, 9, "PER"], [37, 41, "PER"]],
+        [[18, 24, "ORG"]],
+        [[28, 32, "LOC"], [47, 51, "LOC"]],
+    ]
     assert parsed.fields["sentence_starts"] == [0, 18, 35]
     del record["labels"]
     assert parse_annotated(record, "").facts is None

@@ -3,6 +3,8 @@
 import typer
 
 from ..errors import UserError
+from .annotate import annotate, download
+from .compare import compare
 from .console import notices, show_notices
 from .data import convert, fetch
 from .evaluate import evaluate
@@ -17,7 +19,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, extract, evaluate, convert, inspect, optimize, fetch):
+for command in (
+    train,
+    extract,
+    evaluate,
+    convert,
+    inspect,
+    optimize,
+    annotate,
+    download,
+    compare,
+    fetch,
+):
     app.command()(command)
 
 

@@ -9,14 +9,14 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
-from ..choices import Match
 from ..errors import UserError
 from ..formats.files import kind_of
 from .console import track
-from .options import AsJson, Format, GpuId, ModelArgument, Threshold
+from .options import AsJson, FindEntities, Format, GpuId, MatchRule, ModelArgument, Threshold
 
 SECTIONS = {
     "per_relation": "Relation",
+    "per_reach": "Sentences",
     "per_pattern": "Overlap",
     "per_triple_count": "Triples in the text",
     "per_subtask": "Sub-task",
@@ -29,7 +29,7 @@ COLUMNS = (*SHARES, "gold", "predicted", "texts")
 def evaluate(
     model: ModelArgument,
     data: Annotated[Path, typer.Argument(help="Annotated texts.")],
-    match: Annotated[Match, typer.Option(help="What of a head and tail must agree.")] = "exact",
+    match: MatchRule = None,
     typed: Annotated[bool, typer.Option("--typed", help="Require the entity types too.")] = False,
     analyses: Annotated[
         bool,
@@ -41,6 +41,10 @@ def evaluate(
     html: Annotated[
         Path | None, typer.Option(help="Write a page that compares predictions with gold.")
     ] = None,
+    train: Annotated[
+        Path | None, typer.Option(help="The training data, whose facts Ign F1 leaves out.")
+    ] = None,
+    find_entities: FindEntities = False,
     format: Format = None,
     as_json: AsJson = False,
     threshold: Threshold = None,
@@ -63,6 +67,8 @@ def evaluate(
         analyses=analyses,
         errors=errors,
         page=html,
+        find_entities=find_entities,
+        train=None if train is None else read_examples(train, nlp, format),
         track=track,
     )
     if as_json:
@@ -73,7 +79,14 @@ def evaluate(
     for key, heading in SECTIONS.items():
         if report.get(key):
             console.print(_table(heading, report[key]))
-    console.print(_table(f"Match: {match}", {"All triples": report}))
+    totals = {"All triples": report}
+    if report.get("gold_entities") is False:
+        totals["Any mention"] = report["any_mention"] | {"texts": report["texts"]}
+    given = ", with the gold entities" * report.get("gold_entities", False)
+    console.print(_table(f"Match: {report['match']}{given}", totals))
+    if "ign_f1" in report:
+        official, thesis = (100 * report[key] for key in ("ign_f1", "thesis_ign_f1"))
+        print(f"Ign F1: {official:.1f}. The thesis's Ign F1: {thesis:.1f}.")
 
 
 def _table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:

@@ -4,35 +4,46 @@ from typing import Annotated
 
 import typer
 
-from ..formats.files import STDIN
+from ..errors import UserError
+from ..formats.files import STDIN, kind_of
 from ..workflows.reporting import untracked
 from .console import track
-from .options import OUTPUT_HELP, Format, GpuId, ModelArgument, Threshold
+from .options import OUTPUT_HELP, FindEntities, Format, GpuId, ModelArgument, Texts, Threshold
 
 
 def extract(
     model: ModelArgument,
-    source: Annotated[
-        Path,
-        typer.Argument(
-            metavar="INPUT", help="A text file, JSON Lines, CSV, a folder, or - for standard input."
-        ),
-    ],
+    source: Texts,
     output: Annotated[Path, typer.Option("--output", "-o", help=OUTPUT_HELP)] = STDIN,
     format: Format = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad record.")] = False,
+    find_entities: FindEntities = False,
+    submission: Annotated[
+        bool, typer.Option("--submission", help="Write the result.json that DocRED is scored by.")
+    ] = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
 ) -> None:
     """Write each text with its triples."""
+    from ..formats.docred import write_submission
     from ..workflows import extraction
     from ..workflows.pipelines import load_pipeline
     from ..workflows.writing import check_output
 
     check_output(output)
+    if submission and (find_entities or kind_of(output) not in ("", ".json")):
+        raise UserError("A submission is a .json file, and is for DocRED's own entities.")
     texts = extraction.Source(source, output, format, strict=strict)
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)
     # A bar would be drawn over results that go to the same terminal.
     tracker = untracked if output == STDIN and sys.stdout.isatty() else track
-    extraction.run(nlp, texts, output, resume=resume, track=tracker)
+    extraction.run(
+        nlp,
+        texts,
+        output,
+        resume=resume,
+        find_entities=find_entities,
+        writer=write_submission if submission else None,
+        track=tracker,
+    )

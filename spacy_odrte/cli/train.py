@@ -1,13 +1,11 @@
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..choices import preset_names
-from ..errors import UserError
 from .console import track
-from .options import Format, GpuId, Lang
+from .options import Encoder, Epochs, Format, GpuId, Lang, Settings, parse_settings
 
 
 def train(
@@ -17,28 +15,24 @@ def train(
         str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
     ] = "",
     format: Format = None,
-    preset: Annotated[str, typer.Option(help=", ".join(preset_names()))] = "fast",
+    preset: Annotated[
+        str, typer.Option(help=f"{', '.join(preset_names())}, or a .cfg file.")
+    ] = "fast",
     lang: Lang = "en",
-    encoder: Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")] = None,
-    epochs: Annotated[int, typer.Option(min=0, help="0 suits the size of the data.")] = 0,
+    encoder: Encoder = None,
+    epochs: Epochs = 0,
     gpu_id: GpuId = -1,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a model in the output folder.")
     ] = False,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override the config: system.seed=1."),
-    ] = None,
+    settings: Settings = None,
 ) -> None:
     """Train a pipeline, and print the folder that holds it."""
     from ..workflows import presets, training
 
-    overrides = dict(map(_parse_setting, settings or ()))
-    for key in overrides:
-        training.check_setting(key)
     best = training.train(
-        presets.load_preset(preset, lang=lang, encoder=encoder, settings=overrides),
+        presets.load_preset(preset, lang=lang, encoder=encoder, settings=parse_settings(settings)),
         data,
         output,
         dev_path=Path(dev) if dev else None,
@@ -50,13 +44,3 @@ def train(
         track=track,
     )
     print(best)
-
-
-def _parse_setting(setting: str) -> tuple[str, Any]:
-    key, equals, value = setting.partition("=")
-    if not equals or "." not in key:
-        raise UserError(f"--set takes SECTION.KEY=VALUE, such as system.seed=1, not {setting!r}.")
-    try:
-        return key, json.loads(value)
-    except ValueError:
-        return key, value

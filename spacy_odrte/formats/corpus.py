@@ -36,15 +36,29 @@ def example_of(record: Record, nlp: Language) -> Example:
     return Example(predicted, reference)
 
 
+def with_gold_entities(example: Example) -> Example:
+    """If the reference has clusters, the other side gets them and its sentences, for `docre`."""
+    predicted, reference = example.predicted.copy(), example.reference
+    record = Record.of(reference, "", {})
+    if reference.has_annotation("SENT_START"):
+        record.fields["sentence_starts"] = [sentence.start_char for sentence in reference.sents]
+    return Example(record.give_entities(predicted), reference)
+
+
 def read_examples(path: Path, nlp: Language, format: str | None = None) -> list[Example]:
     return [example_of(record, nlp) for record in read_records(path, nlp.vocab, format)]
 
 
 def build_corpus(
-    path: Path | None, format: str | None = None
+    path: Path | None, format: str | None = None, gold_entities: bool = False
 ) -> Callable[[Language], Iterator[Example]]:
     if path is None:
         raise ValueError(Errors.E913)
     # spaCy calls a corpus for every epoch and evaluation, and its notices are wanted once.
     records = cache(lambda vocab: read_records(Path(path), vocab, format))
-    return lambda nlp: (example_of(record, nlp) for record in records(nlp.vocab))
+
+    def read(nlp: Language) -> Iterator[Example]:
+        examples = (example_of(record, nlp) for record in records(nlp.vocab))
+        return map(with_gold_entities, examples) if gold_entities else examples
+
+    return read

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
@@ -62,8 +62,10 @@ def _as_doc(record: Record, nlp: Language, findings: Findings) -> Doc:
     for mention in record.mentions:
         if mention.start is None:
             findings.add("unwritten_detail", mention.text, record.place)
-    doc = record.annotate(record.tokenize(nlp))
-    fields = {key: item for key, item in record.fields.items() if key not in ("text", "triples")}
-    if fields:
-        doc.user_data[FIELDS_KEY] = json.dumps(fields)
+    return with_fields(record.annotate(record.tokenize(nlp)), record.fields)
+
+
+def with_fields(doc: Doc, fields: dict[str, Any]) -> Doc:
+    if others := {key: item for key, item in fields.items() if key not in ("text", "triples")}:
+        doc.user_data[FIELDS_KEY] = json.dumps(others)
     return doc

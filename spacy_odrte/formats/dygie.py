@@ -1,18 +1,20 @@
 """The DyGIE++ format: a document's sentences, with inclusive token offsets through all of them."""
 
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, cast
 
+from ..triples import Place
 from .native import Name
 from .offsets import Tokens
 from .records import Fact, Mention, Record, Schema
+from .structure import with_clusters
 
 
 class DygieRecord(Schema):
     sentences: list[list[str]]
     ner: tuple[list[tuple[int, int, Name]], ...] = ()
     relations: list[list[tuple[int, int, int, int, Name]]] | None = None
-    clusters: tuple[list[tuple[int, int]], ...] = ()
+    clusters: list[list[tuple[int, int]]] | None = None
     events: tuple[list[Any], ...] = ()
 
 
@@ -37,10 +39,12 @@ def parse(value: dict[str, Any], place: str) -> Record:
     ]
     clusters = [
         [mention(first, last, f"clusters[{i}]") for first, last in cluster]
-        for i, cluster in enumerate(parsed.clusters)
+        for i, cluster in enumerate(parsed.clusters or ())
     ]
     fields = {"id": value["doc_key"]} if "doc_key" in value else {}
     fields |= parsed.other_keys(value) | document_fields(tokens, parsed.sentences, clusters)
+    if parsed.clusters is None:
+        del fields["clusters"]
     record = Record(
         place, tokens.text, None if parsed.relations is None else facts, entities, fields
     )
@@ -53,7 +57,6 @@ def document_fields(
 ) -> dict[str, Any]:
     """Sentences and coreference, kept beside the triples as character offsets."""
     firsts = list(accumulate(map(len, filter(None, sentences)), initial=0))[:-1]
-    return {
-        "sentence_starts": [tokens.starts[first] for first in firsts],
-        "clusters": [[[each.start, each.end] for each in cluster] for cluster in clusters],
-    }
+    fields = {"sentence_starts": [tokens.starts[first] for first in firsts]}
+    places = [[cast(Place, each[1:]) for each in cluster] for cluster in clusters if cluster]
+    return with_clusters(fields, tokens.text, places)

@@ -1,10 +1,12 @@
 """Opening users' files for reading, and replacing them safely."""
 
 import gzip
+import hashlib
 import io
 import os
 import shutil
 import sys
+import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,11 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from .limits import Expanding, check_expansion, join_lines, lines_of
 
 STDIN = Path("-")
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
+TIMEOUT_SECONDS = 60
 
 
 def display_name(path: Path) -> str:
@@ -151,3 +154,23 @@ def apart_from_output(files: list[Path], output: Path) -> list[Path]:
         name = "standard output" if output == STDIN else output
         raise UserError(f"{name}: the output would replace an input. Write it somewhere else.")
     return kept
+
+
+def download(address: str) -> bytes:
+    logger.info("Downloading %s", address)
+    try:
+        with urllib.request.urlopen(address, timeout=TIMEOUT_SECONDS) as response:
+            return response.read()
+    except OSError as error:
+        raise UserError(
+            f"Cannot download {address} ({error}). "
+            "Put the file in a folder, and give that folder as the source."
+        ) from error
+
+
+def digests_of(files: Iterable[Path]) -> list[str]:
+    digests = []
+    for file in files:
+        with file.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return digests

@@ -25,7 +25,7 @@ KINDS = {
     "not_text": "relations join something other than stretches of the text, and are left out",
     "event": "events are left out, since they are not triples",
     "qualifier": "qualifiers of a triple, such as a time or a place, are left out",
-    "evidence": "lists of evidence sentences are left out",
+    "odd_clusters": "clusters keys do not hold mentions' [start, end] characters, and are not read",
     "attribute": "attributes, notes and further labels are left out",
     "unknown_key": "keys of a triple or an entity are not read, or kept by convert",
     "differing_cell": "cells of other columns differ from their text's first row, and are left out",

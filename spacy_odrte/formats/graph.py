@@ -10,8 +10,9 @@ from typing import Any, BinaryIO
 import networkx
 from spacy.tokens import Doc, Span
 
+from ..clusters import fullest
 from .docbin import record_of
-from .records import Fact, Record
+from .records import Fact, Mention, Record
 
 # The characters on each side of a triple that its edge quotes, and the most from its middle.
 CONTEXT_LENGTH = 60
@@ -35,7 +36,9 @@ def to_graph(
     records: Iterable[Record] = (record_of(doc, str(i)) for i, doc in enumerate(each_of(docs)))
     if ids is not None:
         pairs = zip(records, [ids] if isinstance(ids, str) else ids, strict=True)
-        records = (Record(str(name), record.text, record.facts) for record, name in pairs)
+        records = (
+            Record(str(name), record.text, _with_full_names(record)) for record, name in pairs
+        )
     return graph_of(records)
 
 
@@ -45,7 +48,7 @@ def graph_of(records: Iterable[Record]) -> networkx.MultiDiGraph:
     types: defaultdict[str, Counter[str]] = defaultdict(Counter)
     edge_count = 0
     for record in records:
-        facts = record.facts or []
+        facts = _with_full_names(record)
         for mention in dict.fromkeys(end for fact in facts for end in (fact.head, fact.tail)):
             types[name_of(mention.text)][name_of(mention.label)] += 1
         best: dict[tuple[str, ...], Fact] = {}
@@ -64,6 +67,26 @@ def graph_of(records: Iterable[Record]) -> networkx.MultiDiGraph:
     return graph
 
 
+def _with_full_names(record: Record) -> list[Fact]:
+    """All the mentions of an entity are one node, so each takes its cluster's name."""
+    facts, names = record.facts or [], dict[tuple, str]()
+    for index, cluster in enumerate(record.clusters or ()):
+        name = record.text[slice(*fullest(cluster)[:2])]
+        for start, end, _ in cluster:
+            names[start, end, index] = name
+            names.setdefault((start, end, None), name)
+
+    def named(mention: Mention, index: int | None) -> Mention:
+        return mention._replace(text=names.get((mention.start, mention.end, index), mention.text))
+
+    return [
+        fact._replace(
+            head=named(fact.head, fact.head_cluster), tail=named(fact.tail, fact.tail_cluster)
+        )
+        for fact in (facts if names else ())
+    ] or facts
+
+
 def name_of(text: str) -> str:
     """Spellings that differ only in whitespace or Unicode form are one name."""
     return _UNWRITABLE.sub("\ufffd", unicodedata.normalize("NFC", " ".join(text.split())))
@@ -71,7 +94,7 @@ def name_of(text: str) -> str:
 
 def _provenance(fact: Fact, record: Record) -> dict[str, Any]:
     """An attribute named plainly "source" would clash with networkx's own exports."""
-    head, _, tail, score = fact
+    head, _, tail, score = fact[:4]
     source = record.fields.get("id", record.place)
     source = source if isinstance(source, str) else json.dumps(source)
     values = {"score": score, "source_id": name_of(source)}

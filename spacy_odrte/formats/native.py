@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, StrictStr, model_validator
 
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
+from .structure import evidence_in
 
 
 def _not_blank(name: str) -> str:
@@ -21,6 +22,7 @@ Name = Annotated[str, AfterValidator(_not_blank)]
 
 # Other tools' names for a mention's fields. Passing over them would misread the mention.
 NEAR_MISSES = {"type", "start_char", "end_char", "start_offset", "end_offset", "span", "offset"}
+LINK_KEYS = "head_cluster", "tail_cluster"
 
 
 class Part(Schema):
@@ -87,6 +89,19 @@ class NativeTriple(Part):
     tail: NativeMention
     score: float | None = None
 
+    def resolve(self, text: str, field: str) -> Fact:
+        """What this reads of the extra keys is taken out of them."""
+        extra = self.model_extra or {}
+        links = {key: extra.pop(key) for key in LINK_KEYS if type(extra.get(key)) is int}
+        if (evidence := evidence_in(extra.get("evidence"), text)) is not None:
+            links["evidence"] = evidence
+            del extra["evidence"]
+        head, tail = (
+            self.head.resolve(text, f"{field}.head"),
+            self.tail.resolve(text, f"{field}.tail"),
+        )
+        return Fact(head, self.relation, tail, self.score, **links)
+
 
 class NativeText(Schema):
     text: StrictStr
@@ -100,15 +115,7 @@ class NativeRecord(NativeText):
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = NativeRecord.model_validate(value)
     text = parsed.text
-    facts = [
-        Fact(
-            triple.head.resolve(text, f"triples[{i}].head"),
-            triple.relation,
-            triple.tail.resolve(text, f"triples[{i}].tail"),
-            triple.score,
-        )
-        for i, triple in enumerate(parsed.triples or ())
-    ]
+    facts = [each.resolve(text, f"triples[{i}]") for i, each in enumerate(parsed.triples or ())]
     entities = [e.resolve(text, f"entities[{i}]") for i, e in enumerate(parsed.entities or ())]
     occurrences = place_facts(text, facts, entities)
     annotation = None if parsed.triples is None else facts
@@ -116,20 +123,23 @@ def parse(value: dict[str, Any], place: str) -> Record:
     parts = [part for each in parsed.triples or () for part in (each, each.head, each.tail)]
     for part in (*parts, *(parsed.entities or ())):
         record.notes += [("unknown_key", key) for key in part.model_extra or ()]
+    if "clusters" in value and record.clusters is None:
+        record.notes.append(("odd_clusters", value["clusters"]))
     return record
 
 
 def to_json(record: Record) -> dict[str, Any]:
     value = {**record.fields, "text": record.text}
     if record.facts is not None:
-        value["triples"] = [
-            {"head": _mention_json(head), "relation": relation, "tail": _mention_json(tail)}
-            | ({} if score is None else {"score": score})
-            for head, relation, tail, score in record.facts
-        ]
+        value["triples"] = list(map(_fact_json, record.facts))
     if record.entities:
         value["entities"] = [_mention_json(entity) for entity in record.entities]
     return value
+
+
+def _fact_json(fact: Fact) -> dict[str, Any]:
+    value = {key: item for key, item in fact._asdict().items() if item not in (None, ())}
+    return value | {"head": _mention_json(fact.head), "tail": _mention_json(fact.tail)}
 
 
 def _mention_json(mention: Mention) -> dict[str, Any]:

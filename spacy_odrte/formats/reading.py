@@ -9,15 +9,16 @@ from spacy.vocab import Vocab
 
 from ..choices import FORMATS
 from ..errors import ErrorHandler, UserError, logger, stop
-from . import brat, docbin, json_records, spreadsheet, triple_rows
+from . import brat, docbin, json_records, onf, spreadsheet, triple_rows
 from .annotators import leave_out_negatives, reconcile
 from .files import STDIN, display_name, kind_of, members_of, reading, whole_text
 from .findings import Findings
+from .onf_reader import read_onf
 from .records import Record
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 DATA_SUFFIXES = {*JSON_SUFFIXES, *spreadsheet.SUFFIXES, docbin.SUFFIX, brat.SUFFIX}
-TEXT_SUFFIXES = {*DATA_SUFFIXES, ".txt", ".text", ".md", ""} - {brat.SUFFIX}
+TEXT_SUFFIXES = {*DATA_SUFFIXES, onf.SUFFIX, ".txt", ".text", ".md", ""} - {brat.SUFFIX}
 _JSON_OPENING = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|(?<=\[)\s*$)')
 
 
@@ -104,7 +105,9 @@ def _read_file(file: Path, source: Path, vocab: Vocab, format: str | None) -> It
         return
     is_brat = kind == brat.SUFFIX or _is_brats_text(file)
     format = format or ("docbin" if kind == docbin.SUFFIX else "brat" if is_brat else None)
-    if format == "docbin":
+    if kind == onf.SUFFIX:
+        yield Record.of(read_onf(file, vocab), name, {"id": id_of(file, source)})
+    elif format == "docbin":
         yield from docbin.read_records(file, vocab)
     elif format == "brat":
         annotations = file.with_suffix(brat.SUFFIX) if kind == ".txt" else file
@@ -143,7 +146,7 @@ def read_texts(
 ) -> Iterator[Record]:
     """The texts of one file. A plain text file is one text, whose id is `text_id`."""
     name, kind = display_name(file), kind_of(file)
-    if kind in (docbin.SUFFIX, brat.SUFFIX, ".zip"):
+    if kind in (docbin.SUFFIX, brat.SUFFIX, onf.SUFFIX, ".zip"):
         yield from map(Record.unannotated, reconcile(_read_file(file, file, Vocab(), None)))
         return
     with reading(file) as stream:

@@ -1,16 +1,30 @@
 """The form that every annotation format is read into: text, with mentions by character offsets."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
+import numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
+from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from ..clusters import has_clusters, link, linked_rows, write_clusters
 from ..errors import UserError
-from ..triples import ENTITIES_KEY, Row, span_at, store_rows, unplaced_triples
+from ..triples import (
+    ENTITIES_KEY,
+    Cluster,
+    Offsets,
+    Place,
+    Row,
+    span_at,
+    store_rows,
+    stored_rows,
+    unplaced_triples,
+)
+from . import structure
 
 Value = TypeVar("Value")
 
@@ -33,6 +47,27 @@ class Fact(NamedTuple):
     relation: str
     tail: Mention
     score: float | None = None
+    # Indices into the record's clusters.
+    head_cluster: int | None = None
+    tail_cluster: int | None = None
+    evidence: Sequence[Offsets] = ()
+
+    @classmethod
+    def of(cls, row: Row, text: str) -> Self:
+        head, tail = (Mention(text[end[0] : end[1]], *end) for end in (row.head, row.tail))
+        return cls(
+            head, row.relation, tail, row.score, row.head_cluster, row.tail_cluster, row.evidence
+        )
+
+    @property
+    def row(self) -> Row | None:
+        """None if the text lacks the head or the tail."""
+        head, tail = cast(Place, self.head[1:]), cast(Place, self.tail[1:])
+        if None in (*head, *tail):
+            return None
+        return Row.between(head, self.relation, tail, self.score)._replace(
+            head_cluster=self.head_cluster, tail_cluster=self.tail_cluster, evidence=self.evidence
+        )
 
     @property
     def strings(self) -> tuple[str, str, str]:
@@ -73,22 +108,40 @@ class Record:
 
     @classmethod
     def of(cls, doc: Doc, place: str, fields: dict[str, Any]) -> Self:
-        facts = None
+        text, facts = doc.text, None
+        clusters, rows = linked_rows(doc) if has_clusters(doc) else (None, stored_rows(doc))
         if doc._.has_triple_annotation:
-            facts = [
-                Fact(Mention.of(t.head), t.relation, Mention.of(t.tail), t.score)
-                for t in doc._.triples
-            ] + [Fact(Mention(h), relation, Mention(t)) for h, relation, t in unplaced_triples(doc)]
+            facts = [Fact.of(row, text) for row in rows]
+            facts += [Fact(Mention(h), name, Mention(t)) for h, name, t in unplaced_triples(doc)]
         # A span group keeps the offsets of a span inside a token, but gives the whole token's text.
         entities = [
             Mention.of(span_at(doc, span.start_char, span.end_char, span.label_))
             for span in doc.spans.get(ENTITIES_KEY, ())
             if span.text.strip()
         ]
-        return cls(place, doc.text, facts, entities, fields, stored=doc)
+        fields = fields if clusters is None else structure.with_clusters(fields, text, clusters)
+        return cls(place, text, facts, entities, fields, stored=doc)
+
+    @property
+    def clusters(self) -> list[Cluster] | None:
+        """An entity outside them is one more. A mention's type may come from `entities`."""
+        if (clusters := structure.clusters_in(self.fields, self.text)) is None:
+            return None
+        types = {
+            each[1:3]: each.label for each in reversed(self.mentions) if each.start is not None
+        }
+        taken = {place[:2] for cluster in clusters for place in cluster}
+        clusters += [[cast(Place, (*place, ""))] for place in sorted(types.keys() - taken)]
+        return [
+            [(start, end, label or types.get((start, end), "")) for start, end, label in cluster]
+            for cluster in clusters
+        ]
 
     def unannotated(self) -> "Record":
-        return Record(self.place, self.text, fields=self.fields)
+        fields = self.fields
+        if (clusters := self.clusters) is not None:
+            fields = structure.with_clusters(fields, self.text, clusters)
+        return Record(self.place, self.text, fields=fields)
 
     @property
     def mentions(self) -> list[Mention]:
@@ -120,14 +173,14 @@ class Record:
             with field_errors(self.place):
                 _check_encodable(label, "label")
         if self.facts is not None:
-            rows, unplaced = [], []
-            for head, relation, tail, score in self.facts:
-                if head.start is None or head.end is None or tail.start is None or tail.end is None:
-                    unplaced.append((head.text, relation, tail.text))
-                else:
-                    edges = head.start, tail.start, head.end, tail.end
-                    rows.append(Row(*edges, relation, head.label, tail.label, score))
-            store_rows(doc, rows, unplaced)
+            rows = [row for fact in self.facts if (row := fact.row)]
+            unplaced = [fact.strings for fact in self.facts if fact.row is None]
+            if (clusters := self.clusters) is None:
+                rows = [row._replace(head_cluster=None, tail_cluster=None) for row in rows]
+            else:
+                rows = link(rows, clusters)
+            store_rows(doc, rows, unplaced, clusters)
+        self._mark_sentences(doc)
         if self.entities:
             spans = [
                 span_at(doc, start, end, label)
@@ -136,6 +189,18 @@ class Record:
             ]
             doc.spans[ENTITIES_KEY] = spans
         return doc
+
+    def give_entities(self, doc: Doc) -> Doc:
+        """Put the clusters and sentences, if the record has clusters, where `docre` looks."""
+        if (clusters := self.clusters) is not None:
+            write_clusters(doc, clusters)
+            self._mark_sentences(doc)
+        return doc
+
+    def _mark_sentences(self, doc: Doc) -> None:
+        if starts := structure.sentence_starts_in(self.fields, self.text):
+            opens = numpy.isin(doc.to_array(IDX), [0, *starts])
+            doc.from_array([SENT_START], cast(Any, numpy.where(opens, 1, -1).astype("uint64")))
 
 
 def _check_encodable(string: str, field: str) -> None:

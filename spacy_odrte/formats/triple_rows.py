@@ -176,7 +176,7 @@ def write(records: Iterable[Record], stream: TextIO, separator: str = ",") -> No
 
 
 def _parts_of(fact: Fact) -> list[Any]:
-    head, _, tail, score = fact
+    head, _, tail, score = fact[:4]
     return [
         *fact.strings,
         score,

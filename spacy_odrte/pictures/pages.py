@@ -92,10 +92,16 @@ def comparison_page(examples: list[Example], match: Match, typed: bool) -> Page:
         if example.reference._.has_triple_annotation:
             record = record_of(example.reference, str(index))
             gold = dict(
-                zip(keys_of(example.reference, match, typed), record.facts or (), strict=True)
+                zip(
+                    keys_of(example.reference, example.reference, match, typed),
+                    record.facts or (),
+                    strict=True,
+                )
             )
             facts = Record.of(example.predicted, "", {}).facts or ()
-            found = dict(zip(keys_of(example.predicted, match, typed), facts, strict=True))
+            found = dict(
+                zip(keys_of(example.predicted, example.reference, match, typed), facts, strict=True)
+            )
             rows = gold | found
             verdicts = [
                 "missed" if k not in found else "right" if k in gold else "wrong" for k in rows

@@ -71,7 +71,7 @@ def passages_of(record: Record, verdicts: list[str] | None = None) -> Iterator[P
 
 
 def _reading_order(pair: tuple[Fact, str]) -> tuple[int, ...]:
-    head, _, tail, _ = pair[0]
+    head, tail = pair[0].head, pair[0].tail
     return tuple(-1 if at is None else at for at in (head.start, head.end, tail.start))
 
 

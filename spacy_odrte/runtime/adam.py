@@ -9,6 +9,10 @@ from thinc.api import Optimizer, torch2xp, xp2torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+# Adam moves a weight by about the rate at each step, too little for one that must grow to units.
+# Such a weight is multiplied by this.
+FEATURE_GAIN = 10.0
+
 
 def step_module(module: nn.Module, optimizer: Optimizer, *, owner: int, rate_scale: float) -> None:
     """Update the parameters that have a gradient, and clear it.

@@ -5,26 +5,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-import torch
 from spacy.tokens import Doc
 from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
-from tokenizers import Tokenizer
-from torch import nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, PreTrainedModel
 from transformers.initialization import no_init_weights
 
-from ..errors import UserError
 from .arrays import split_rows
-from .export import export_int8
+from .export import export_transformer
 from .precision import Precision
+from .pretrained import load_transformer, rate_scale_for
 from .quantized import QuantizedTransformer
-from .shim import ModuleShim
+from .shim import ModuleShim, shim_of
 from .transformer import TokenTransformer
 from .wordpieces import Speller
 
-LAYER_NAME = "odrte-encoder"
-MAX_SEQUENCE_LENGTH = 512
 # On a CPU each new bfloat16 shape compiles and keeps a kernel, so lengths are rounded up.
 BF16_LENGTH_MULTIPLE = 32
 
@@ -44,7 +40,7 @@ def build_encoder(
     """
     options: dict[str, Any] = {"dropout": dropout, "shape_features": shape_features}
     return Model(
-        LAYER_NAME,
+        "odrte-encoder",
         _forward,
         init=partial(_initialize, name=name, layers=layers, pretrained=pretrained, **options),
         dims={"nO": None},
@@ -59,18 +55,20 @@ def build_encoder(
 class Encoder(nn.Module):
     """A network from wordpieces to token vectors, with the speller of its vocabulary."""
 
-    def __init__(
-        self, network: nn.Module, *, tokenizer: str, max_length: int, filler_id: int
-    ) -> None:
+    def __init__(self, network: nn.Module, **spelling: Any) -> None:
         super().__init__()
         self.network: Any = network
-        self.speller = Speller(Tokenizer.from_str(tokenizer), max_length, filler_id)
+        self.speller = Speller.from_saved(**spelling)
 
     @property
     def suggested_rate_scale(self) -> float:
-        """At an optimizer rate of 2e-3: 4e-4 for three layers of MiniLM and 8e-5 for BERT-base."""
         config = self.network.transformer.config
-        return min(1.0, 40 * (config.num_hidden_layers * config.hidden_size) ** -0.75)
+        return rate_scale_for(config.num_hidden_layers, config.hidden_size)
+
+    def quantize(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """What to add to the spec for an int8 copy, and that copy's state."""
+        graph = export_transformer(self.network)
+        return {"graph_size": len(graph)}, {"network.graph": graph}
 
 
 def _prepare(transformer: PreTrainedModel, *, dropout: float, shape_features: bool) -> nn.Module:
@@ -94,36 +92,11 @@ def _initialize(
     pretrained: bool,
     **options: Any,
 ) -> None:
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        config = AutoConfig.from_pretrained(name)
-        if layers is not None and layers < config.num_hidden_layers:
-            config.num_hidden_layers = layers
-            if getattr(config, "layer_types", None):
-                config.layer_types = config.layer_types[:layers]
-        if pretrained:
-            transformer = AutoModel.from_pretrained(name, config=config, dtype="float32")
-        else:
-            transformer = AutoModel.from_config(config, dtype="float32")
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot load the encoder {name!r}. Give the name of a Hugging Face model or a folder "
-            f"that holds one; the cnn preset needs no download. ({error})"
-        ) from error
-    if config.is_encoder_decoder or not tokenizer.is_fast:
-        raise UserError(f"{name!r} is not an encoder-only model with a `tokenizers` tokenizer.")
-    # Two positions are kept back because RoBERTa's family does not use its first two.
-    positions = getattr(config, "max_position_embeddings", MAX_SEQUENCE_LENGTH) - 2
-    spelling: dict[str, Any] = {
-        "tokenizer": tokenizer.backend_tokenizer.to_str(),
-        "max_length": min(MAX_SEQUENCE_LENGTH, positions),
-        "filler_id": tokenizer.unk_token_id or 0,
-    }
+    transformer, spelling = load_transformer(name, layers=layers, pretrained=pretrained)
+    config = transformer.config
     config.name_or_path = ""
     spec = {"config": config.to_json_string(use_diff=False), **spelling}
-    cast(ModuleShim, model.shims[0]).set_module(
-        spec, Encoder(_prepare(transformer, **options), **spelling)
-    )
+    shim_of(model).set_module(spec, Encoder(_prepare(transformer, **options), **spelling))
     model.set_dim("nO", config.hidden_size, force=True)
 
 
@@ -142,21 +115,10 @@ def _rebuild(
     )
 
 
-def quantize_encoders(model: Model) -> int:
-    """Replace the transformers inside `model` with int8 ones, and return their number."""
-    shims = [cast(ModuleShim, node.shims[0]) for node in model.walk() if node.name == LAYER_NAME]
-    shims = [shim for shim in shims if "graph_size" not in shim.cfg]
-    for shim in shims:
-        graph = export_int8(shim.module.network)
-        shim.set_module(shim.cfg | {"graph_size": len(graph)})
-        shim.module.network.graph.copy_(torch.frombuffer(bytearray(graph), dtype=torch.uint8))
-    return len(shims)
-
-
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
     if not any(map(len, docs)):
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
-    shim = cast(ModuleShim, model.shims[0])
+    shim = shim_of(model)
     is_rounded = shim.in_bf16 and shim.device.type == "cpu" and "graph_size" not in shim.cfg
     multiple = BF16_LENGTH_MULTIPLE if is_rounded else 1
     with shim.running(is_train=is_train) as encoder:

@@ -8,11 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+from thinc.api import Model
 from torch import Tensor, nn
 
 from ..errors import UserError
-from .quantized import INPUTS, require
+from .quantized import INPUTS, Graph, require
+from .shim import shims_in
 from .transformer import Grid, TokenTransformer
+
+DYNAMIC = torch.export.Dim.DYNAMIC
 
 
 class _Exported(nn.Module):
@@ -27,32 +31,56 @@ class _Exported(nn.Module):
         return self.network.read(ids, shapes, Grid(*grid))
 
 
-def export_int8(network: TokenTransformer) -> bytes:
-    require("onnxscript")
-    quantization = require("onnxruntime.quantization")
+def quantize_encoders(model: Model) -> int:
+    """Replace the encoders inside `model` with int8 ones, and return their number."""
+    shims = [
+        shim
+        for shim in shims_in(model)
+        if hasattr(shim.module, "quantize")
+        and not any(isinstance(each, Graph) for each in shim.module.modules())
+    ]
+    for shim in shims:
+        additions, state = shim.module.quantize()
+        shim.set_module(shim.cfg | additions)
+        shim.module.load_state_dict(state)
+    return len(shims)
+
+
+def export_transformer(network: TokenTransformer) -> Tensor:
     lengths = torch.tensor([5, 7, 2])
     ids = torch.zeros(int(lengths.sum()), dtype=torch.long)
-    example = ids, ids.clone(), *Grid.of(lengths)
-    free = tuple(dict.fromkeys(range(each.dim()), torch.export.Dim.DYNAMIC) for each in example)
+    example = dict(zip(INPUTS, (ids, ids.clone(), *Grid.of(lengths)), strict=True))
+    free = tuple(dict.fromkeys(range(each.dim()), DYNAMIC) for each in example.values())
+    return _export(_Exported(network), example, (free,), network.transformer.config.model_type)
+
+
+def export_rows(module: nn.Module, width: int) -> Tensor:
+    """For a module that maps each row of a matrix by itself."""
+    return _export(module, {"rows": torch.zeros(5, width)}, ({0: DYNAMIC},), "ETC")
+
+
+def _export(module: nn.Module, example: dict[str, Tensor], free: tuple, kind: str) -> Tensor:
+    """The graph's bytes."""
+    require("onnxscript")
+    quantization = require("onnxruntime.quantization")
     with tempfile.TemporaryDirectory() as folder, _quietly():
         exact, rounded = Path(folder, "exact.onnx"), Path(folder, "int8.onnx")
         try:
             torch.onnx.export(
-                _Exported(network).cpu().eval(),
-                example,
+                module.cpu().eval(),
+                tuple(example.values()),
                 exact,
-                input_names=INPUTS,
-                dynamic_shapes=(free,),
+                input_names=list(example),
+                dynamic_shapes=free,
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
-            kind = network.transformer.config.model_type
             raise UserError(f"torch cannot export this {kind} encoder to ONNX.") from error
         # Weights of 7 bits keep the sums from overflowing on a CPU without VNNI instructions.
         quantization.quantize_dynamic(
             exact, rounded, ["MatMul", "Gemm"], per_channel=True, reduce_range=True
         )
-        return rounded.read_bytes()
+        return torch.frombuffer(bytearray(rounded.read_bytes()), dtype=torch.uint8)
 
 
 @contextmanager

@@ -23,8 +23,8 @@ def require(name: str) -> ModuleType:
         ) from error
 
 
-class QuantizedTransformer(nn.Module):
-    """Stands in for a `TokenTransformer`. It always computes on the CPU."""
+class Graph(nn.Module):
+    """An ONNX graph with one output. It always computes on the CPU."""
 
     graph: Tensor
 
@@ -55,13 +55,24 @@ class QuantizedTransformer(nn.Module):
             )
         return self._sessions[os.getpid()]
 
-    def forward(self, pieces: Pieces) -> Tensor:
+    def run(self, tensors: dict[str, Tensor]) -> Tensor:
         if self.training:
             raise UserError("An optimized pipeline cannot learn. Train the one it was made from.")
         session = self._session()
-        tensors = dict(
-            zip(INPUTS, (pieces.ids, pieces.shapes, *Grid.of(pieces.lengths)), strict=True)
-        )
         feed = {each.name: tensors[each.name].cpu().numpy() for each in session.get_inputs()}
-        (hidden,) = session.run(None, feed)
-        return pool(torch.from_numpy(hidden).to(pieces.ids.device), pieces)
+        return torch.from_numpy(session.run(None, feed)[0]).to(self.graph.device)
+
+
+class QuantizedTransformer(Graph):
+    """Stands in for a `TokenTransformer`."""
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        tensors = pieces.ids, pieces.shapes, *Grid.of(pieces.lengths)
+        return pool(self.run(dict(zip(INPUTS, tensors, strict=True))), pieces)
+
+
+class QuantizedRows(Graph):
+    """Stands in for a module that maps each row of a matrix by itself."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.run({"rows": rows.float()})

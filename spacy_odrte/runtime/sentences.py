@@ -25,6 +25,11 @@ def sentence_starts(doc: Doc, spaces: list[int]) -> set[int]:
     return starts | {i for i in spaces if _breaks_text(doc[i])}
 
 
+def break_starts(doc: Doc) -> list[int]:
+    """The first token of each paragraph and list item after the first."""
+    return [token.i + 1 for token in doc[:-1] if token.is_space and _breaks_text(token)]
+
+
 def _continues(doc: Doc, i: int) -> bool:
     """Whether the stop before token `i` is part of a name, as in "Yahoo! bought" or "Sgt. Holt"."""
     if i < 2:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import safetensors.torch
 import srsly
 import torch
-from thinc.api import Optimizer, PyTorchShim, get_torch_default_device
+from thinc.api import Model, Optimizer, PyTorchShim, get_torch_default_device
 from torch import nn
 
 from ..errors import UserError
@@ -95,3 +95,17 @@ class ModuleShim(PyTorchShim):
             if not self.weights_are_apart:
                 self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
         return self
+
+
+def shim_of(model: Model) -> ModuleShim:
+    return cast(ModuleShim, model.shims[0])
+
+
+def shims_in(model: Model) -> list[ModuleShim]:
+    return [shim for node in model.walk() for shim in node.shims if isinstance(shim, ModuleShim)]
+
+
+def no_backprop(_: Any) -> None:
+    raise NotImplementedError(
+        "The loss is computed in torch: train through the component's update."
+    )

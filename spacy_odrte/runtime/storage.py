@@ -9,14 +9,13 @@ from pathlib import Path
 import safetensors.torch
 from thinc.api import Model
 
-from .shim import ModuleShim
+from .shim import ModuleShim, shims_in
 
 MODEL_FILE = "model"
 
 
 def _weight_files(model: Model, folder: Path) -> list[tuple[ModuleShim, Path]]:
-    shims = [shim for node in model.walk() for shim in node.shims if isinstance(shim, ModuleShim)]
-    return [(shim, folder / f"weights-{i}.safetensors") for i, shim in enumerate(shims)]
+    return [(shim, folder / f"weights-{i}.safetensors") for i, shim in enumerate(shims_in(model))]
 
 
 def save_model(model: Model, folder: Path) -> None:

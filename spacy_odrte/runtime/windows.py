@@ -1,6 +1,6 @@
 """Cutting documents into windows of bounded size, and grouping those under a work budget."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .words import Words
@@ -44,20 +44,44 @@ class Window:
 
 def cut_windows(words: Words, doc_index: int, *, size: int, sentences: int) -> list[Window]:
     """Windows of at most `size` cost and `sentences` sentences, overlapping by half."""
-    edges, windows, start = words.sentence_edges, list[Window](), 0
-    while start < len(words):
+    edges = words.sentence_edges
+
+    def ahead(start: int) -> tuple[int, int]:
         sentence = words.sentence_of(start)
         end, following = (
             edges[min(sentence + step, len(edges) - 1)]
             for step in (sentences, sentences - sentences // 2)
         )
         if (limit := words.reach(start, size)) < end:
-            end, following = limit, min(following, words.reach(start, size // 2))
+            return limit, min(following, words.reach(start, size // 2))
+        return end, following
+
+    return _overlapping(words, doc_index, ahead)
+
+
+def cut_passages(words: Words, doc_index: int, *, size: int) -> list[Window]:
+    """Windows of at most `size` cost that overlap by about half, cut between sentences."""
+
+    def edge(start: int, cost: int) -> int:
+        limit = words.reach(start, cost)
+        last = words.sentence_edges[words.sentence_of(limit)]
+        return last if 2 * (last - start) > limit - start else limit
+
+    return _overlapping(words, doc_index, lambda at: (edge(at, size), edge(at, size // 2)))
+
+
+def _overlapping(
+    words: Words, doc_index: int, ahead: Callable[[int], tuple[int, int]]
+) -> list[Window]:
+    """From a window's start, `ahead` gives its end and the start of the next."""
+    windows, start = list[Window](), 0
+    while start < len(words):
+        end, following = ahead(start)
         window = Window(words, doc_index, start, end)
         if windows:
             window.before, windows[-1].after = (windows[-1].start, windows[-1].end), (start, end)
         windows.append(window)
-        start = following if end < len(words) else end
+        start = min(following, end) if end < len(words) else end
     return windows
 
 

@@ -1,7 +1,8 @@
 """Spelling spaCy tokens as an encoder's wordpieces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy
 import torch
@@ -16,7 +17,8 @@ from .transformer import Pieces
 MAX_TOKEN_PIECES = 48
 MAX_CACHED_WORDS = 200_000
 
-Word = tuple[int, int]  # a token's ORTH, and whether a space comes before it
+# A token's ORTH, and whether a space comes before it. None reads it as any word in a sentence.
+Word = tuple[int, int | None]
 Spelling = tuple[list[int], list[int]]  # the id and the shape of each piece
 
 
@@ -28,6 +30,10 @@ class Speller:
     max_length: int
     filler_id: int
     _cache: dict[Word, Spelling] = field(default_factory=dict)
+
+    @classmethod
+    def from_saved(cls, *, tokenizer: str, max_length: int, filler_id: int) -> Self:
+        return cls(Tokenizer.from_str(tokenizer), max_length, filler_id)
 
     def __post_init__(self) -> None:
         self.tokenizer.no_padding()
@@ -72,21 +78,24 @@ class Speller:
         return runs
 
     def _spell(self, docs: Sequence[Doc]) -> list[list[Spelling]]:
-        if len(self._cache) > MAX_CACHED_WORDS:
-            self._cache = {}
-        cache, spelled = self._cache, []
+        spelled = []
         for doc in docs:
             orths, spaces = doc.to_array([ORTH, SPACY]).T.tolist()
-            words = list(zip(orths, [1, *spaces], strict=False))
-            for word in words:
-                if word not in cache:
-                    cache[word] = self._spell_word(word, doc.vocab.strings)
-            spelled.append([cache[word] for word in words])
+            spelled.append(self.spell(zip(orths, [1, *spaces], strict=False), doc.vocab.strings))
         return spelled
+
+    def spell(self, words: Iterable[Word], strings: StringStore) -> list[Spelling]:
+        if len(self._cache) > MAX_CACHED_WORDS:
+            self._cache = {}
+        cache = self._cache
+        return [
+            cache.get(word) or cache.setdefault(word, self._spell_word(word, strings))
+            for word in words
+        ]
 
     def _spell_word(self, word: Word, strings: StringStore) -> Spelling:
         text, spaced = strings[word[0]], word[1]
-        encoding = self.tokenizer.encode(" " * spaced + text, add_special_tokens=False)
+        encoding = self.tokenizer.encode(" " * (spaced != 0) + text, add_special_tokens=False)
         ids = encoding.ids or [self.filler_id]
         if not spaced and len(ids) > 1 and encoding.tokens[0] == "▁":
             ids = ids[1:]  # SentencePiece's word mark, which would double the length of Chinese

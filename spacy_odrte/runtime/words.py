@@ -21,7 +21,7 @@ from spacy.attrs import (
     TAG,
 )
 from spacy.strings import StringStore
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from thinc.types import Ints2d
 
 from .sentences import sentence_starts
@@ -102,6 +102,11 @@ class Words:
         first, after = bisect_left(edges, start), bisect_left(edges, end)
         is_aligned = first < after and (edges[first], edges[after]) == (start, end)
         return (first, after - 1) if is_aligned else None
+
+    def covered_by(self, span: Span) -> tuple[int, int] | None:
+        """The first and last word among its tokens, if it has any."""
+        first, after = (bisect_left(self.tokens, edge) for edge in (span.start, span.end))
+        return (first, after - 1) if first < after else None
 
     def sentence_of(self, word: int) -> int:
         return bisect_right(self.sentence_edges, word) - 1

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..runtime.adam import FEATURE_GAIN
+from ..runtime.pairs import PairLayer
 from ..runtime.ragged import best_within, enumerate_items, pairs_within, starts_of
 from . import rivals
 from .lexicon import CLASS_COUNT, Lexicon
@@ -19,7 +21,6 @@ from .network import (
     Entities,
     Found,
     Gold,
-    PairLayer,
     TableNetwork,
     Writing,
 )
@@ -28,8 +29,6 @@ BOXES_AT_ONCE = 2048
 # A window keeps its best entities: one for each token, and these few more for nested ones.
 SPARE_ENTITIES = 4
 INITIAL_ENTITY_BIAS = -4.0
-# Adam moves a weight by about the rate at each step, too little for one that must grow to units.
-FEATURE_GAIN = 10.0
 JOIN_COUNT = 4
 
 

@@ -9,11 +9,11 @@ import torch
 from spacy.tokens import Span
 from spacy.training import Example
 
-from ..errors import UserError, logger
+from ..component.alignment import UNALIGNED, Alignment, relation_id, report_lost
+from ..component.entities import Entity, inside
 from ..runtime.windows import Window
 from ..runtime.words import Words
 from ..triples import ENTITIES_KEY, unplaced_triples
-from .entities import Entity, inside
 from .network import NO_TYPE, Gold
 
 COVERAGE = 0.99
@@ -39,15 +39,11 @@ class Annotation:
 
     @classmethod
     def of(cls, example: Example) -> "Annotation":
-        words, reference = Words(example.predicted), example.reference
-        # The texts of an example may differ in whitespace, so characters are counted without it.
-        gold_words = Words(reference)
-        if gold_words.letters_before[-1] != words.letters_before[-1]:
-            raise UserError(f"An example's two documents differ in text: {reference.text[:80]!r}")
+        alignment, reference = Alignment(example), example.reference
         entities: dict[tuple[int, int], str] = {}
 
         def align(span: Span) -> tuple[int, int] | None:
-            place = words.locate(*map(gold_words.count_letters, (span.start_char, span.end_char)))
+            place = alignment.locate(span.start_char, span.end_char)
             if place is not None:
                 entities[place] = entities.get(place) or span.label_
             return place
@@ -63,7 +59,7 @@ class Annotation:
         for span in reference.spans.get(ENTITIES_KEY, ()):
             align(span)
         typed = sorted((*place, label) for place, label in entities.items())
-        return cls(words, sorted(triples), typed, unaligned)
+        return cls(alignment.words, sorted(triples), typed, unaligned)
 
     def within(self, windows: list[Window]) -> set[GoldTriple]:
         """The triples whose head and tail share a window."""
@@ -97,13 +93,10 @@ def report_unlearnable(annotations: list[Annotation], cut: Callable[[Words], lis
         within = each.within(cut(each.words))
         too_far += [each.strings(triple) for triple in each.triples if triple not in within]
     total = len(unaligned) + sum(len(each.triples) for each in annotations)
-    for triples, reason in (
-        (unaligned, "an entity is missing from the text, or begins or ends inside a token"),
-        (too_far, "head and tail share no window; see window_size and window_sentences"),
-    ):
-        if triples:
-            message = "%d of %d training triples cannot be learned, such as %s: %s."
-            logger.warning(message, len(triples), total, triples[0], reason)
+    report_lost(unaligned, total, UNALIGNED)
+    report_lost(
+        too_far, total, "head and tail share no window; see window_size and window_sentences"
+    )
 
 
 def _shifts(group: Sequence[Window]) -> Iterator[tuple[Window, int]]:
@@ -138,12 +131,8 @@ def gold_tensors(
     rows = []
     for window, shift in _shifts(group):
         for triple in inside(annotations[window.doc_index].triples, window):
-            if triple.relation not in relation_ids:
-                raise UserError(
-                    f"The relation {triple.relation!r} is not one of the component's labels. "
-                    "Include it in the examples given to nlp.initialize, or add it with add_label."
-                )
-            rows.append([word + shift for word in triple.box] + [relation_ids[triple.relation]])
+            box = [word + shift for word in triple.box]
+            rows.append([*box, relation_id(relation_ids, triple.relation)])
     triples = torch.tensor(rows, dtype=torch.long).view(-1, 5)
     entities = entity_tensor(group, lambda index: annotations[index].entities, type_ids)
     return Gold(triples[:, :4], triples[:, 4], entities[:, :2], entities[:, 2])

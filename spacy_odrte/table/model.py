@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy
 import torch
@@ -10,14 +10,14 @@ from spacy.tokens import Doc
 from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
 
+from ..component.entities import Entity
 from ..runtime.features import Tok2Vec, encode_groups
 from ..runtime.precision import Precision
-from ..runtime.shim import ModuleShim
+from ..runtime.shim import ModuleShim, no_backprop, shim_of
 from ..runtime.windows import Window
 from .box_network import BoxNetwork
-from .entities import Entity
 from .examples import entity_tensor
-from .network import Batch, Entities, Gold, TableNetwork, Writing
+from .network import Batch, Entities, Gold, Writing
 from .vertex_network import VertexNetwork
 from .walks import Decoder
 
@@ -91,37 +91,25 @@ def _assemble(tok2vec: Tok2Vec, shim: ModuleShim) -> Model:
     return Model("odrte", _search, layers=[tok2vec], refs={"tok2vec": tok2vec}, shims=[shim])
 
 
-def _shim(model: Model) -> ModuleShim:
-    return cast(ModuleShim, model.shims[0])
-
-
-def has_network(model: Model) -> bool:
-    return bool(_shim(model).cfg)
-
-
-def network_of(model: Model) -> TableNetwork:
-    return _shim(model).module
-
-
 def initialize(model: Model, sample: list[Doc], *, relation_count: int, type_count: int) -> None:
     tok2vec = model.get_ref("tok2vec")
     tok2vec.initialize(X=sample)
     # Not every tok2vec layer declares its width.
     width = tok2vec.predict(sample[:1])[0].shape[1]
     spec = {"input_width": width, "relation_count": relation_count, "type_count": type_count}
-    _shim(model).set_module(spec)
+    shim_of(model).set_module(spec)
 
 
 def adapt(model: Model, texts: Sequence[Window], gold: Gold) -> None:
     """Let a new network study all the training texts, each as one window."""
-    shim = _shim(model)
+    shim = shim_of(model)
     gold = Gold(*(tensor.to(shim.device) for tensor in gold))
-    shim.cfg |= network_of(model).adapt(*_describe(texts, shim.device), gold)
+    shim.cfg |= shim.module.adapt(*_describe(texts, shim.device), gold)
     shim.module.eval()
 
 
 def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Callable]:
-    shim, hits = _shim(model), list[Hit]()
+    shim, hits = shim_of(model), list[Hit]()
     encoded = encode_groups(model.get_ref("tok2vec"), search.docs, search.groups, is_train=False)
     for group, vectors, _ in encoded:
         batch = tokens, lengths, _ = _as_batch(vectors, group, shim.device)
@@ -140,7 +128,7 @@ def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Hit], Ca
                 types = network.types(tokens, edges.reshape(-1, 2)).view_as(edges[:, ::2])
                 windows, words = _in_documents(edges, group, lengths)
                 hits += map(Hit, windows, words, types.tolist(), labels, chances.tolist())
-    return hits, _no_backprop
+    return hits, no_backprop
 
 
 def _in_documents(
@@ -152,12 +140,6 @@ def _in_documents(
     return [group[owner] for owner in owners.tolist()], (edges + shifts[owners, None]).tolist()
 
 
-def _no_backprop(_: Any) -> None:
-    raise NotImplementedError(
-        "The loss is computed in torch: train through the component's update."
-    )
-
-
 def learn(
     model: Model,
     docs: list[Doc],
@@ -166,7 +148,7 @@ def learn(
     text_count: int,
 ) -> float:
     """Add the gradient of the mean loss for a text, a group at a time, and return that loss."""
-    shim, total = _shim(model), 0.0
+    shim, total = shim_of(model), 0.0
     encoded = encode_groups(model.get_ref("tok2vec"), docs, groups, is_train=True)
     for group, vectors, backprop in encoded:
         batch = _as_batch(vectors, group, shim.device)

@@ -19,7 +19,6 @@ NO_TYPE = -1
 # What a window may yield when every cell fires, as in an untrained model or at threshold 0.
 MAX_TRIPLES_PER_TOKEN = 4
 MAX_RELATIONS_PER_PAIR = 16
-MAX_DISTANCE_BUCKET = 15
 
 
 class Writing(NamedTuple):
@@ -63,39 +62,6 @@ class Found(NamedTuple):
 
     def select(self, kept: Tensor) -> Self:
         return type(self)(*(column[kept] for column in self))
-
-
-class PairLayer(nn.Module):
-    """The paper's equation 3, `ReLU(W [h_i; h_j] + b)`, with an optional term for `j - i`.
-
-    `W [h_i; h_j]` is `W_1 h_i + W_2 h_j`, so each token is projected once rather than each pair.
-    """
-
-    def __init__(self, *, input_width: int, width: int, distances: bool) -> None:
-        super().__init__()
-        self.row = nn.Linear(input_width, width)
-        self.column = nn.Linear(input_width, width, bias=False)
-        self.distance = None
-        if distances:
-            self.distance = nn.Embedding(2 * MAX_DISTANCE_BUCKET + 1, width)
-            nn.init.normal_(self.distance.weight, std=0.1)
-
-    def project(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return self.row(tokens), self.column(tokens)
-
-    def forward(self, projected: tuple[Tensor, Tensor], rows: Tensor, columns: Tensor) -> Tensor:
-        """Returns [cells, width], before the ReLU."""
-        hidden = projected[0].index_select(0, rows).add_(projected[1].index_select(0, columns))
-        if self.distance is not None:
-            hidden = hidden.add_(self.distance(_distance_bucket(columns - rows)))
-        return hidden
-
-
-def _distance_bucket(distance: Tensor) -> Tensor:
-    """Exact below 8, then two buckets for each doubling."""
-    size = distance.abs()
-    logarithmic = (2 + (size * size).clamp(min=1).log2()).long().clamp(max=MAX_DISTANCE_BUCKET)
-    return torch.where(size < 8, size, logarithmic) * distance.sign() + MAX_DISTANCE_BUCKET
 
 
 class TableNetwork(nn.Module):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..runtime.pairs import PairLayer
 from ..runtime.ragged import pairs_within, starts_of
 from . import walks
 from .network import (
@@ -15,7 +16,6 @@ from .network import (
     Entities,
     Found,
     Gold,
-    PairLayer,
     TableNetwork,
 )
 

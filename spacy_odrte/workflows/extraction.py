@@ -9,17 +9,18 @@ from itertools import islice
 from pathlib import Path
 
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..errors import UserError, logger, tolerating
 from ..formats import reading
-from ..formats.files import STDIN, apart_from_output
+from ..formats.files import STDIN, apart_from_output, digests_of
 from ..formats.findings import Findings
 from ..formats.records import Record
 from .journal import Journal
 from .pipelines import extractor_of
 from .reporting import Tracker, untracked
-from .writing import write_records
+from .writing import Writer, write_records
 
 SCORE_DIGITS = 4
 # A batch ends early at this many characters, so that long texts do not pile up.
@@ -72,54 +73,63 @@ class Source:
 
 
 def run(
-    nlp: Language, source: Source, output: Path, *, resume: bool, track: Tracker = untracked
+    nlp: Language,
+    source: Source,
+    output: Path,
+    *,
+    resume: bool,
+    find_entities: bool = False,
+    writer: Writer | None = None,
+    track: Tracker = untracked,
 ) -> None:
     """Raises, once the others are written, if some records were bad."""
-    records, written = source.texts(nlp.max_length), output
     is_stream = output == STDIN or (output.exists() and not output.is_file())
     if resume and (is_stream or not source.can_be_read_again):
         raise UserError("--resume needs files for both input and output, not pipes. Name them.")
+
+    def results(skipped: int) -> Iterable[Record]:
+        records = islice(source.texts(nlp.max_length), skipped, None)
+        return track(extract(nlp, records, find_entities=find_entities), "Extracting", None)
+
+    written = output
     if is_stream:
-        write_records(track(extract(nlp, records), "Extracting", None), output, nlp)
+        write_records(results(0), output, nlp, writer)
     else:
-        journal = Journal(output, _fingerprint(nlp, source) if source.can_be_read_again else None)
-        journal.begin(resume=resume)
-        if journal.count:
-            logger.info("Resuming after %d texts.", journal.count)
-        try:
-            rest = islice(records, journal.count, None)
-            journal.add(track(extract(nlp, rest), "Extracting", None))
+        fingerprint = _fingerprint(nlp, source, find_entities) if source.can_be_read_again else None
+        with Journal(output, fingerprint).keeping(resume=resume) as journal:
+            journal.add(results(journal.count))
+            if source.bad_count and not journal.count:
+                raise UserError(f"{source.path}: no record could be read, and nothing was written.")
             if source.bad_count and output.exists():
                 written = output.with_name(f"incomplete-{output.name}")
-            if journal.count or not source.bad_count:
-                write_records(journal.records(), written, nlp)
-        except BaseException as error:
-            if isinstance(error, UserError) or not journal.count:
-                journal.remove()  # the input has to change, so nothing could resume from it
-            else:
-                logger.warning("%d finished texts are kept for --resume.", journal.count)
-            raise
-        journal.remove()
-        if source.bad_count and not journal.count:
-            raise UserError(f"{source.path}: no record could be read, and nothing was written.")
+            write_records(journal.records(), written, nlp, writer)
     if source.bad_count:
         kept = f" {output} is as it was, and the results are in {written}." * (written != output)
         raise UserError(f"{source.bad_count} bad records or files were skipped.{kept}")
 
 
-def extract(nlp: Language, records: Iterable[Record]) -> Iterator[Record]:
-    """Records in the order of the input."""
-    seen = 0
+def extract(
+    nlp: Language, records: Iterable[Record], *, find_entities: bool = False
+) -> Iterator[Record]:
+    """Records in the order of the input. `docre` takes a record's clusters as its entities."""
+    seen, gives_entities = 0, extractor_of(nlp).links_mentions and not find_entities
+
+    def prepare(record: Record) -> Doc:
+        doc = nlp.make_doc(record.text)
+        return record.give_entities(doc) if gives_entities else doc
+
     for batch in _batches(records, nlp.batch_size):
         with nlp.memory_zone() if seen > CHARACTERS_BEFORE_ZONES else nullcontext():
-            docs = nlp.pipe(nlp.make_doc(record.text) for record in batch)
-            found = [Record.of(doc, "", {}).facts or [] for doc in docs]
-        for record, facts in zip(batch, found, strict=True):
-            seen += len(record.text)
-            rounded = [
-                fact._replace(score=round(fact.score or 0.0, SCORE_DIGITS)) for fact in facts
-            ]
-            yield replace(record, facts=rounded)
+            docs = zip(batch, nlp.pipe(map(prepare, batch)), strict=True)
+            results = [_with_triples(record, doc) for record, doc in docs]
+        seen += sum(len(record.text) for record in batch)
+        yield from results
+
+
+def _with_triples(record: Record, doc: Doc) -> Record:
+    found = Record.of(doc, record.place, record.fields)
+    facts = [f._replace(score=round(f.score or 0.0, SCORE_DIGITS)) for f in found.facts or ()]
+    return replace(record, facts=facts, fields=found.fields)
 
 
 def _batches(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
@@ -134,13 +144,11 @@ def _batches(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
         yield batch
 
 
-def _fingerprint(nlp: Language, source: Source) -> str:
+def _fingerprint(nlp: Language, source: Source, find_entities: bool) -> str:
     """Of the contents, so that the model and the input may have moved."""
     model = sorted(file for file in nlp.path.rglob("*") if file.is_file()) if nlp.path else []
     texts = [file.with_suffix(".txt") for file in source.files if file.suffix == ".ann"]
-    parts: list[object] = [extractor_of(nlp).threshold, source.format]
+    parts: list[object] = [extractor_of(nlp).threshold, source.format, find_entities]
     parts += [reading.id_of(file, source.path) for file in source.files]
-    for file in (*model, *source.files, *filter(Path.exists, texts)):
-        with file.open("rb") as stream:
-            parts.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    parts += digests_of([*model, *source.files, *filter(Path.exists, texts)])
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..formats import native
 from ..formats.records import Record
 
@@ -22,7 +24,24 @@ class Journal:
         self.can_resume = fingerprint is not None
         self.count = 0
 
-    def begin(self, *, resume: bool) -> None:
+    @contextmanager
+    def keeping(self, *, resume: bool) -> Iterator[Self]:
+        """The journal stays only if a failure leaves work to resume."""
+        self._begin(resume=resume)
+        if self.count:
+            logger.info("Resuming after %d texts.", self.count)
+        try:
+            yield self
+        except BaseException as error:
+            # After a UserError the input has to change, so nothing could resume from this.
+            if self.count and not isinstance(error, UserError):
+                logger.warning("%d finished texts are kept for --resume.", self.count)
+            else:
+                self.path.unlink(missing_ok=True)
+            raise
+        self.path.unlink(missing_ok=True)
+
+    def _begin(self, *, resume: bool) -> None:
         """Take up this run's finished records, if any. Another run's are refused or dropped."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as stream:
@@ -61,9 +80,6 @@ class Journal:
             for place, value in map(json.loads, stream):
                 record = native.parse({key: value[key] for key in ("text", "triples")}, place)
                 yield replace(record, fields=value)
-
-    def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
 
 
 def _is_whole(line: bytes) -> bool:

@@ -10,7 +10,7 @@ from spacy.training import Example
 from ..errors import UserError, logger
 from ..formats.corpus import read_examples
 from ..formats.files import replacing_folder
-from ..runtime.encoder import quantize_encoders
+from ..runtime.export import quantize_encoders
 from .evaluation import evaluate
 from .pipelines import extractor_of, load_pipeline
 
@@ -33,7 +33,7 @@ def optimize(
         nlp.meta["requirements"] = [*nlp.meta.get("requirements", ()), REQUIREMENT]
         nlp.meta["performance"] = {}  # those scores were another network's
     else:
-        logger.warning("The component has no spacy-odrte.Encoder.v1 left to quantize: copying it.")
+        logger.warning("The component has no encoder of ours left to quantize: copying it.")
     with replacing_folder(output) as partial:
         nlp.to_disk(partial)
     if dev is None:

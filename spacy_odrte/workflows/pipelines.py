@@ -9,10 +9,11 @@ from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
 from thinc.api import Config, ConfigValidationError, set_gpu_allocator
 
+from ..component.pipe import Extractor
 from ..errors import UserError
-from ..table.pipe import TripleExtractor
 
 MAX_TEXT_CHARACTERS = 20_000_000
+OUR_FACTORIES = "odrte", "docre", "ontonotes"
 
 
 def select_device(gpu_id: int) -> None:
@@ -71,13 +72,13 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
 
 def _allow_long_texts(nlp: Language) -> Language:
     """spaCy's own limit is there for components that, unlike ours, read a whole text at once."""
-    if all(isinstance(component, TripleExtractor) for _, component in nlp.pipeline):
+    if all(nlp.get_pipe_meta(name).factory in OUR_FACTORIES for name in nlp.pipe_names):
         nlp.max_length = MAX_TEXT_CHARACTERS
     return nlp
 
 
-def extractor_of(nlp: Language) -> TripleExtractor:
+def extractor_of(nlp: Language) -> Extractor:
     for _, component in nlp.pipeline:
-        if isinstance(component, TripleExtractor):
+        if isinstance(component, Extractor):
             return component
-    raise UserError(f"The pipeline has no odrte component, only {nlp.pipe_names}.")
+    raise UserError(f"The pipeline has no odrte or docre component, only {nlp.pipe_names}.")

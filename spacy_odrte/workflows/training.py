@@ -8,21 +8,22 @@ import random
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import srsly
 from spacy.language import Language
+from spacy.pipeline import Pipe
 from spacy.training import Example
 from thinc.api import Config, fix_random_seed
 
 from ..errors import UserError, logger
 from ..formats import native
-from ..formats.corpus import example_of, read_records
+from ..formats.corpus import example_of, read_records, with_gold_entities
 from ..formats.records import Record
 from ..scoring.calibration import Calibration
 from ..scoring.matching import compare
 from ..scoring.scorer import count
 from ..scoring.threshold import best_threshold
-from ..table.model import network_of
 from . import presets
 from .evaluation import predict_examples
 from .inspection import check_before_training
@@ -78,6 +79,8 @@ def train(
                 f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "
                 "model. Give dev data of the same kind, or none to hold some out."
             )
+    if extractor.links_mentions:
+        examples, dev = (list(map(with_gold_entities, own)) for own in (examples, dev))
     batches = _plan_batches(nlp, examples, settings["batcher"], epochs, seed)
     presets.set_step_count(nlp.config, len(batches))
     folder = RunFolder(output, _fingerprint(nlp.config, examples, dev))
@@ -85,6 +88,7 @@ def train(
         logger.info("This run has already finished.")
         return folder.best
 
+    _annotate(nlp, examples + dev, track)
     fix_random_seed(seed)
     optimizer = nlp.initialize(lambda: examples)
     progress = folder.begin(extractor.model, optimizer, resume=resume)
@@ -113,6 +117,14 @@ def train(
             saved_at = time.monotonic()
     folder.finish()
     return folder.best
+
+
+def _annotate(nlp: Language, examples: list[Example], track: Tracker) -> None:
+    """Once, where `spacy train` would run its annotating components in every epoch."""
+    for name in nlp.config["training"]["annotating_components"]:
+        docs = cast(Pipe, nlp.get_pipe(name)).pipe(example.predicted for example in examples)
+        for example, doc in zip(examples, track(docs, "Annotating", len(examples)), strict=True):
+            example.predicted = doc
 
 
 def _relations(examples: list[Example]) -> set[str]:
@@ -167,8 +179,8 @@ def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> floa
     extractor = extractor_of(nlp)
     config = nlp.get_pipe_config(extractor.name)
     tunes = (
-        nlp.config["preset"]["tune_threshold"]
-        and network_of(extractor.model).threshold_only_filters
+        nlp.config["preset"].get("tune_threshold", True)
+        and extractor.network.threshold_only_filters
         and _can_choose(dev)
     )
     extractor.calibration = None

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -64,11 +65,11 @@ def check_output(path: Path) -> None:
         )
 
 
-def write_records(records: Iterable[Record], path: Path, nlp: Language) -> None:
+def write_records(
+    records: Iterable[Record], path: Path, nlp: Language, writer: Writer | None = None
+) -> None:
     """`-` is standard output. `nlp` tokenizes the texts for a DocBin."""
     check_output(path)
-    if path == STDIN:
-        native.write_lines(records, sys.stdout.buffer)
-        return
-    with writing(path) as stream:
-        WRITERS.get(kind_of(path), partial(docbin.write, nlp=nlp))(records, stream)
+    writer = writer or WRITERS.get(kind_of(path), partial(docbin.write, nlp=nlp))
+    with nullcontext(sys.stdout.buffer) if path == STDIN else writing(path) as stream:
+        writer(records, stream)

@@ -34,9 +34,8 @@ def read_entities(words: Words, source: str) -> list[Entity]:
         )
     labels: dict[tuple[int, int], str] = {}
     for span in doc.ents if source == ENTS else doc.spans.get(source, ()):
-        first, after = (bisect_left(words.tokens, edge) for edge in (span.start, span.end))
-        if first < after:
-            labels.setdefault((first, after - 1), span.label_)
+        if place := words.covered_by(span):
+            labels.setdefault(place, span.label_)
     return sorted((*place, label) for place, label in labels.items())
 
 

@@ -1,0 +1,108 @@
+"""Coreference chains, by rules in the manner of Stanford's sieves (Lee et al., 2013)."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from spacy.tokens import Doc, Span, Token
+
+from .phrases import SUBJECTS, extent, own_children
+
+PRONOUNS = {
+    "male": "he him his himself",
+    "female": "she her hers herself",
+    "thing": "it its itself",
+    "plural": "they them their theirs themselves",
+    "speaker": "i me my mine myself",
+    "speakers": "we us our ours ourselves",
+}
+KIND_OF = {word: kind for kind, words in PRONOUNS.items() for word in words.split()}
+# The kinds of noun phrase that a pronoun may stand for.
+ANTECEDENTS = {"male": "person", "female": "person"}
+NUMERIC = {"CARDINAL", "DATE", "MONEY", "NORP", "ORDINAL", "PERCENT", "QUANTITY", "TIME"}
+NO_MENTIONS = {"compound", "nmod", "amod", "attr"}
+DEFINITE = {"the", "this", "that", "these", "those"}
+# How many of the latest mentions a pronoun looks at, and how fast an earlier sentence fades.
+PRONOUN_REACH, FADING = 40, 0.6
+
+
+@dataclass(eq=False)
+class Chain:
+    kind: str  # "person", or a key of PRONOUNS
+    mentions: list[Span] = field(default_factory=list)
+
+
+def chains_of(doc: Doc) -> list[list[Span]]:
+    """Those with two or more mentions."""
+    chains: list[Chain] = []
+    by_key: dict[tuple[str, str], Chain] = {}
+    recent: deque[tuple[Chain, int, float]] = deque(maxlen=PRONOUN_REACH)
+    for number, sentence in enumerate(doc.sents):
+        for head, span in _mentions(sentence):
+            kind = _kind_of(head)
+            sought, offered = _keys(head, span, kind)
+            chain = next(filter(None, map(by_key.get, sought)), None)
+            if head.lower_ in KIND_OF and not sought:
+                chain = _most_salient(recent, kind, number)
+            if chain is None:
+                chains.append(chain := Chain(kind))
+            chain.mentions.append(span)
+            chain.kind = kind if chain.kind == "person" and kind in ANTECEDENTS else chain.kind
+            by_key |= dict.fromkeys(offered, chain)
+            recent.append((chain, number, 3.0 if head.dep_ in SUBJECTS else 1.0))
+    return [chain.mentions for chain in chains if len(chain.mentions) > 1]
+
+
+def _mentions(sentence: Span) -> Iterator[tuple[Token, Span]]:
+    """Whole noun phrases, and names that modify a noun."""
+    doc = sentence.doc
+    name_ends = {name.end - 1: name for name in sentence.ents if name.label_ not in NUMERIC}
+    for head in sentence:
+        if head.lower_ in KIND_OF and head.tag_.startswith("PRP"):
+            yield head, doc[head.i : head.i + 1]
+        elif head.dep_ in ("compound", "nmod") and head.i in name_ends:
+            yield head, name_ends[head.i]
+        elif (
+            head.tag_.startswith("NN")
+            and head.dep_ not in NO_MENTIONS
+            and head.ent_type_ not in NUMERIC
+        ):
+            yield head, doc[slice(*extent(head, own_children(head)))]
+
+
+def _kind_of(head: Token) -> str:
+    if head.tag_.startswith("PRP"):
+        return KIND_OF[head.lower_]
+    if head.ent_type_ == "PERSON":
+        return "person"
+    return "plural" if head.tag_ == "NNS" else "thing"
+
+
+def _keys(
+    head: Token, span: Span, kind: str
+) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """What a mention looks for among earlier ones, and what it offers to later ones."""
+    if head.tag_.startswith("PRP"):
+        keys = [("pronoun", kind)] * kind.startswith("speaker")
+        return keys, keys
+    modifiers = [t for t in span if t.i < head.i and t.pos_ in ("PROPN", "NOUN", "ADJ")]
+    whole = "phrase", " ".join(token.lower_ for token in (*modifiers, head))
+    if head.tag_.startswith("NNP"):
+        capitals = [token.text[0] for token in (*modifiers, head) if token.is_title]
+        offered = [whole] + [("phrase", "".join(capitals).lower())] * (len(capitals) > 1)
+        if kind == "person":
+            offered += [("phrase", token.lower_) for token in (*modifiers[:1], head)]
+        return [whole], [*offered, ("noun", head.lower_)]
+    is_definite = span[0].lower_ in DEFINITE and not any(c.dep_ == "prep" for c in head.children)
+    sought = [whole] if modifiers else [("noun", head.lower_)]
+    return sought * is_definite, [whole] * bool(modifiers) + [("noun", head.lower_)]
+
+
+def _most_salient(
+    recent: deque[tuple[Chain, int, float]], kind: str, sentence: int
+) -> Chain | None:
+    salience: dict[Chain, float] = {}
+    for chain, number, weight in recent:
+        if chain.kind in (kind, ANTECEDENTS.get(kind)):
+            salience[chain] = salience.get(chain, 0.0) + weight * FADING ** (sentence - number)
+    return max(salience, key=salience.__getitem__, default=None)

@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+
+from ..errors import UserError
+from ..formats.files import kind_of
+from .console import track
+from .options import (
+    AsJson,
+    Encoder,
+    Epochs,
+    Format,
+    GpuId,
+    Lang,
+    MatchRule,
+    Settings,
+    parse_settings,
+)
+
+
+def compare(
+    rivals: Annotated[
+        list[str],
+        typer.Argument(
+            help="Presets or .cfg files, or one CSV file of scores. The first is the baseline."
+        ),
+    ],
+    train: Annotated[Path | None, typer.Option(help="Annotated texts to train on.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Annotated texts to score on.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The folder for the runs.")
+    ] = None,
+    dev: Annotated[
+        Path | None, typer.Option(help="Texts to choose each model on. Default: a tenth of TRAIN.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="The runs of each config.")] = 5,
+    plot: Annotated[
+        Path | None, typer.Option(help="A .png, .svg or .pdf file to draw the scores in.")
+    ] = None,
+    discard_models: Annotated[
+        bool, typer.Option("--discard-models", help="Keep only each run's scores.")
+    ] = False,
+    format: Format = None,
+    match: MatchRule = None,
+    lang: Lang = "en",
+    encoder: Encoder = None,
+    epochs: Epochs = 0,
+    gpu_id: GpuId = -1,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare configs over several seeds, with Student's t-test. A stopped run continues."""
+    from ..formats.score_table import read_scores
+    from ..pictures.score_plot import check_plot, plot_scores
+    from ..scoring.significance import summarize
+
+    if plot is not None:
+        check_plot(plot)
+    if len(rivals) == 1 and kind_of(Path(rivals[0])) in (".csv", ".tsv", ".txt"):
+        scores = read_scores(Path(rivals[0]))
+    else:
+        from ..workflows.comparison import Experiment
+        from ..workflows.presets import load_preset
+
+        names = [Path(rival).name.removesuffix(".cfg") for rival in rivals]
+        if len(names) < 2 or len({name.casefold() for name in names}) < len(names):
+            raise UserError("Give two or more configs with different names, or a file of scores.")
+        if train is None or test is None or output is None:
+            raise UserError("Training the configs needs --train, --test and --output.")
+        overrides = parse_settings(settings)
+        configs = {
+            name: load_preset(rival, lang=lang, encoder=encoder, settings=overrides)
+            for name, rival in zip(names, rivals, strict=True)
+        }
+        experiment = Experiment(
+            train, test, output, dev, format, match, epochs, gpu_id, discard_models, track
+        )
+        scores = experiment.run(configs, seeds)
+    if plot is not None:
+        plot_scores(scores, plot)
+    if as_json:
+        print(json.dumps(summarize(scores)))
+    else:
+        print_summary(summarize(scores))
+
+
+def print_summary(summary: dict[str, list[dict[str, Any]]]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    headings = "Runs", "Mean", "95% interval", "Difference", "95% interval", "p"
+    for metric, rows in summary.items():
+        table = Table(
+            Column(metric, overflow="fold"), *(Column(h, justify="right") for h in headings)
+        )
+        scale = 100 if all(0 <= row["mean"] <= 1 for row in rows) else 1
+        for row in rows:
+            keys = "mean", "interval", "difference", "difference_interval"
+            figures = (_figures(row.get(key), scale) for key in keys)
+            table.add_row(row["config"], str(row["runs"]), *figures, _p_value(row.get("p")))
+        console.print(table)
+
+
+def _figures(value: float | list[float] | None, scale: int) -> str:
+    values = [] if value is None else value if isinstance(value, list) else [value]
+    return " to ".join(f"{scale * each:.2f}" for each in values)
+
+
+def _p_value(p: float | None) -> str:
+    return "" if p is None else "<.0001" if p < 0.0001 else f"{p:.4f}".removeprefix("0")

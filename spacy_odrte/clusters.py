@@ -1,0 +1,86 @@
+"""Entities as clusters of mentions: in span groups, and beside a document's triples."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from spacy.tokens import Doc
+
+from .triples import Cluster, Place, Row, place_of, span_at, stored_clusters, stored_rows
+
+# All of a text's entities, in the groups entity_clusters_1, entity_clusters_2 and so on.
+CLUSTERS_KEY = "entity_clusters"
+# Chains of two or more mentions, named as spaCy's coreference components name them.
+COREF_KEY = "coref_clusters"
+
+
+def read_clusters(doc: Doc, key: str = CLUSTERS_KEY) -> list[Cluster] | None:
+    """Those of the span groups `key_1`, `key_2` and so on, or None if there is no such group."""
+    pattern = re.compile(rf"{re.escape(key)}_(\d+)")
+    groups = sorted((int(m[1]), m[0]) for m in map(pattern.fullmatch, doc.spans) if m)
+    clusters = [places_of(doc, doc.spans[name]) for _, name in groups]
+    return [cluster for cluster in clusters if cluster] if groups else None
+
+
+def places_of(doc: Doc, spans: Iterable[Any]) -> list[Place]:
+    """The distinct ones that are not blank, in text order."""
+    places: dict[tuple, Place] = {}
+    for span in spans:
+        # A span group keeps the offsets of a span inside a token, but gives the whole token's text.
+        if (
+            len(span)
+            and (exact := span_at(doc, span.start_char, span.end_char, span.label_)).text.strip()
+        ):
+            place = place_of(doc, exact)
+            places.setdefault(place[:2], place)
+    return sorted(places.values())
+
+
+def write_clusters(doc: Doc, clusters: Sequence[Cluster], key: str = CLUSTERS_KEY) -> None:
+    """With no cluster, one empty group shows that the document has no entity."""
+    for number, cluster in enumerate(clusters or [[]], start=1):
+        doc.spans[f"{key}_{number}"] = [span_at(doc, *place) for place in cluster]
+
+
+def has_clusters(doc: Doc) -> bool:
+    return stored_clusters(doc) is not None or read_clusters(doc) is not None
+
+
+def linked_rows(doc: Doc) -> tuple[list[Cluster], list[Row]]:
+    """All of an annotated document's entities, and its rows with the index of each end's."""
+    clusters = list(stored_clusters(doc) or ())
+    taken = {place[:2] for cluster in clusters for place in cluster}
+    groups = read_clusters(doc) or ()
+    clusters += [own for own in groups if taken.isdisjoint(place[:2] for place in own)]
+    return clusters, link(stored_rows(doc), clusters)
+
+
+def link(rows: Iterable[Row], clusters: list[Cluster]) -> list[Row]:
+    """An end that no cluster holds is added to `clusters`, as an entity with one mention.
+
+    A row's own index counts only where a mention is in two clusters, since a user who corrects
+    a triple's offsets may leave it behind.
+    """
+    owners: dict[tuple, list[int]] = {}
+    for index, cluster in enumerate(clusters):
+        for place in cluster:
+            owners.setdefault(tuple(place[:2]), []).append(index)
+
+    def owner(place: Place, hint: int | None) -> int:
+        if place[:2] not in owners:
+            owners[place[:2]] = [len(clusters)]
+            clusters.append([place])
+        return hint if hint is not None and hint in owners[place[:2]] else owners[place[:2]][0]
+
+    return [
+        row._replace(
+            head_cluster=owner(row.head, row.head_cluster),
+            tail_cluster=owner(row.tail, row.tail_cluster),
+        )
+        for row in rows
+    ]
+
+
+def fullest(cluster: Cluster) -> Place:
+    """The mention that names an entity: the first of the longest, and a typed one if any is."""
+    return max(cluster, key=lambda place: (bool(place[2]), place[1] - place[0]))

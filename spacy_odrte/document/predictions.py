@@ -1,0 +1,106 @@
+"""Merging what a document's windows found into its entities and triples."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from ..clusters import fullest
+from ..triples import Cluster, Offsets, Place, Row
+from .entities import Entity, Given, Mention
+from .model import Reading
+from .passage import Finding
+
+
+class Prediction(NamedTuple):
+    rows: list[Row]
+    clusters: list[Cluster]
+
+
+@dataclass
+class _Entity:
+    text: str
+    places: set[Place] = field(default_factory=set)
+    guesses: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        """Mentions that the user gave keep their own labels, and pass them to the others."""
+        labels = Counter(label for _, _, label in sorted(self.places) if label) or self.guesses
+        common = max(labels, key=labels.__getitem__, default="")
+        return sorted((start, end, label or common) for start, end, label in self.places)
+
+    @cached_property
+    def _named(self) -> list[Place]:
+        name = self.text[slice(*fullest(sorted(self.places))[:2])]
+        return [place for place in self.cluster if self.text[slice(*place[:2])] == name]
+
+    def representative(self, near: int) -> Place:
+        """The mention of its fullest name that is nearest to a character."""
+        after = bisect_left(self._named, (near,))
+        return min(self._named[max(0, after - 1) : after + 1], key=lambda p: abs(p[0] - near))
+
+
+def merge(readings: Sequence[Reading], given: Given | None, relations: Sequence[str]) -> Prediction:
+    """An entity that a window groups is the last one before it that went by its fullest name."""
+    text = readings[0].window.words.doc.text if readings else ""
+    entities = [_Entity(text, set(cluster)) for cluster in (given.clusters if given else ())]
+    by_name: dict[str, int] = {}
+    best: dict[tuple[int, int, int], tuple[Finding, Reading]] = {}
+    for reading in sorted(readings, key=lambda each: each.window.start):
+        indices, names = [], dict[str, int]()
+        for mentions, label in zip(reading.entities, reading.labels, strict=True):
+            if (index := mentions[0].cluster) is None:
+                name = text[slice(*fullest([each.place for each in mentions])[:2])]
+                if (index := by_name.get(name, len(entities))) == len(entities):
+                    entities.append(_Entity(text))
+                names |= {text[slice(*each.place[:2])]: index for each in mentions}
+                seen = (
+                    each for each in mentions if reading.window.sees_best(each.first, each.last)
+                )
+                entities[index].places.update(each.place for each in seen)
+            entities[index].guesses[label] += len(mentions)
+            indices.append(index)
+        by_name |= names
+        for finding in reading.findings:
+            key = indices[finding.head], indices[finding.tail], finding.relation
+            if key not in best or finding.score > best[key][0].score:
+                best[key] = finding, reading
+
+    numbers = {
+        old: new for new, old in enumerate(i for i, each in enumerate(entities) if each.places)
+    }
+    rows = []
+    for (head, tail, relation), (finding, reading) in best.items():
+        if head != tail and head in numbers and tail in numbers:
+            nearest = _nearest(reading.entities[finding.head], reading.entities[finding.tail])
+            ends = [
+                entities[i].representative(m.place[0])
+                for i, m in zip((head, tail), nearest, strict=True)
+            ]
+            row = Row.between(ends[0], relations[relation], ends[1], finding.score)
+            evidence = _evidence(reading, finding, nearest)
+            rows.append(
+                row._replace(
+                    head_cluster=numbers[head], tail_cluster=numbers[tail], evidence=evidence
+                )
+            )
+    return Prediction(rows, [entities[index].cluster for index in numbers])
+
+
+def _nearest(heads: Entity, tails: Entity) -> tuple[Mention, Mention]:
+    return min(product(heads, tails), key=lambda pair: abs(pair[0].first - pair[1].first))
+
+
+def _evidence(
+    reading: Reading, finding: Finding, nearest: Sequence[Mention]
+) -> tuple[Offsets, ...]:
+    """The sentences that the network chose, or else those of the two nearest mentions."""
+    words, start = reading.window.words, reading.window.start
+    opening = words.sentence_of(start)
+    numbers = finding.evidence or sorted({words.sentence_of(m.first) - opening for m in nearest})
+    edges = (reading.sentences[number] for number in numbers)
+    return tuple((words.start_chars[start + a], words.end_chars[start + b]) for a, b in edges)

@@ -1,0 +1,39 @@
+"""OntoNotes Normal Form: what its reader and its writer share."""
+
+import re
+from collections.abc import Sequence
+
+from .trees import Phrase
+
+SUFFIX = ".onf"
+SENTENCE_RULE, CHAINS_RULE = "-" * 120, "=" * 120
+ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+# It draws nothing. It keeps a text's own rules and escapes from being read as the format's.
+JOINER = "\u2060"
+_LOOKALIKE = re.compile("-{100}(?=-)|={100}(?==)|-[LR](?=RB-)")
+
+
+def guard(text: str) -> str:
+    return _LOOKALIKE.sub(rf"\g<0>{JOINER}", " ".join(text.split()))
+
+
+def escape(word: str) -> str:
+    return guard(word).replace(" ", "_").translate(str.maketrans(ESCAPES))
+
+
+def unescape(word: str) -> str:
+    for bracket, code in ESCAPES.items():
+        word = word.replace(code, bracket)
+    return word.replace(JOINER, "")
+
+
+def heading(name: str) -> str:
+    return f"{name}:\n{'-' * (len(name) + 1)}\n"
+
+
+def ladders_of(count: int, phrases: Sequence[Phrase]) -> list[list[int]]:
+    """For each leaf, the end of each node that begins there, by height."""
+    ladders = [[leaf + 1] for leaf in range(count)]
+    for start, end, _ in reversed(phrases):
+        ladders[start].append(end)
+    return ladders

@@ -1,0 +1,77 @@
+"""A spreadsheet of scores: a row for each run, and a column for each config and metric."""
+
+import csv
+import io
+import math
+import re
+from itertools import zip_longest
+from pathlib import Path
+
+from ..choices import Scores
+from ..errors import UserError, logger
+from .files import reading, writing
+from .spreadsheet import NoHeader, guard, read_rows, unguard
+
+_HEADING = re.compile(r"(.+?)[\W_]+((?:thesis[\W_]+)?(?:ign[\W_]+)?f1|precision|recall)", re.I)
+# The last is a first column without a heading, as pandas writes its index.
+NUMBERINGS = {"seed", "run", "id", "#", "#1"}
+SUMMARIES = {"mean", "average", "avg", "median", "sd", "std", "stdev", "total", "sum", "min", "max"}
+NO_HEADER = "no row names two or more columns of scores. Head them as base_f1, anno_f1 and so on."
+
+
+def _number(cell: str) -> float | None:
+    try:
+        value = float(cell.replace(",", ".").rstrip("% "))
+    except ValueError:
+        return None
+    return value / (100 if "%" in cell else 1) if math.isfinite(value) else None
+
+
+def _has_metrics(cells: list[str]) -> bool:
+    return sum(_HEADING.fullmatch(cell) is not None for cell in cells) > 1
+
+
+def _has_names(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 1 and all(_number(cell) is None for cell in filled)
+
+
+def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
+    """A title may look like a row of names, so headings with metrics are looked for first."""
+    with reading(path) as stream:
+        lines = list(stream)
+    try:
+        return list(read_rows(lines, str(path), _has_metrics, NO_HEADER))
+    except NoHeader:
+        return list(read_rows(lines, str(path), _has_names, NO_HEADER))
+
+
+def read_scores(path: Path) -> Scores:
+    """A heading without a known metric is a config, whose metric is "score"."""
+    scores: Scores = {}
+    for place, cells in _rows(path):
+        if (label := next(iter(cells.values()), "").strip().lower()) in SUMMARIES:
+            logger.info("%s: skipping the row %r, which is not a run.", place, label)
+            continue
+        for heading, cell in cells.items():
+            if not cell.strip() or heading.lower() in NUMBERINGS:
+                continue
+            if heading.startswith("#"):  # how a missing or repeated heading is shown
+                raise UserError(f"{place}: column {heading} needs a heading of its own.")
+            if (value := _number(cell)) is None:
+                raise UserError(f"{place}: {cell!r} under {heading!r} is not a score.")
+            match = _HEADING.fullmatch(unguard(heading))
+            config, metric = match.groups() if match else (unguard(heading), "score")
+            metric = re.sub(r"[\W_]+", "_", metric.lower())
+            scores.setdefault(metric, {}).setdefault(config, []).append(value)
+    if not scores:
+        raise UserError(f"{path}: there is no score under its headings.")
+    return scores
+
+
+def write_scores(scores: Scores, path: Path) -> None:
+    columns = {f"{name}_{metric}": own for metric in scores for name, own in scores[metric].items()}
+    table = io.StringIO()
+    csv.writer(table).writerows([map(guard, columns), *zip_longest(*columns.values())])
+    with writing(path) as stream:
+        stream.write(table.getvalue().encode())
