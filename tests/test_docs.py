@@ -38,6 +38,13 @@ def test_the_readmes_example_runs(saved_model, capsys):
     assert capsys.readouterr().out.startswith("Mira Holt founded Norvik ")
 
 
+def test_the_document_and_annotator_examples_run(saved_docre, annotator, capsys):
+    for code in blocks("docs/documents.md", "python") + blocks("docs/annotator.md", "python"):
+        exec(code.replace('"en_docred"', repr(str(saved_docre))), {})
+    out = capsys.readouterr().out
+    assert "Norvik founded by Mira Holt" in out and "bear.02 [('ARG1', 'Mira Holt')" in out
+
+
 def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     texts = [f"{TEXT}{' So.' * i}" for i in range(10)]
