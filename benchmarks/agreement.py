@@ -57,7 +57,7 @@ class Agreement:
         starts = list(accumulate(map(len, record["toktext"]), initial=0))
         self._trees(doc, record, starts)
         self._roles(doc, record, starts)
-        senses = {span.start: span.kb_id_ for span in doc._.senses}
+        senses = {span.start: span.kb_id_ for span in doc._.onto_senses}
         for sentence, token, key in record["wsd"]:
             found = senses.get(starts[sentence] + token)
             self.share("senses, of all that the thesis marks", found == key)
@@ -73,7 +73,7 @@ class Agreement:
         theirs = [
             {(starts[s] + a, starts[s] + b + 1) for s, a, b in own} for own in record["coref"]
         ]
-        ours = [{(span.start, span.end) for span in chain} for chain in doc._.chains]
+        ours = [{(span.start, span.end) for span in chain} for chain in doc._.onto_chains]
         self.sets["mentions in chains"].score_set(set().union(*ours), set().union(*theirs))
         self.share("coreference links, MUC recall", *muc_links(theirs, ours))
         self.share("coreference links, MUC precision", *muc_links(ours, theirs))
@@ -89,14 +89,18 @@ class Agreement:
                 self.share(
                     "tags", sum(doc[start + i].tag_ == t for i, (t, _) in enumerate(leaves)), size
                 )
-        ours = {(span.start, span.end, span.label_) for span in doc._.constituents if len(span) > 1}
+        ours = {
+            (span.start, span.end, span.label_) for span in doc._.onto_constituents if len(span) > 1
+        }
         self.sets["labelled brackets"].score_set(ours, theirs)
         self.sets["brackets"].score_set({each[:2] for each in ours}, {each[:2] for each in theirs})
 
     def _roles(self, doc: Doc, record: dict, starts: list[int]) -> None:
-        frames = {each.predicate.start: each.frame for each in doc._.propositions}
+        frames = {each.predicate.start: each.frame for each in doc._.onto_propositions}
         ours = {
-            (p.start, a.start, a.end, a.label_) for p, _, own in doc._.propositions for a in own
+            (p.start, a.start, a.end, a.label_)
+            for p, _, own in doc._.onto_propositions
+            for a in own
         }
         theirs = set()
         for start, sentence in zip(starts, record["srl"], strict=False):

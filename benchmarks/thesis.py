@@ -14,6 +14,7 @@ import transformers
 from spacy_odrte.cli.compare import print_summary
 from spacy_odrte.cli.console import show_notices, track
 from spacy_odrte.errors import UserError
+from spacy_odrte.formats.score_table import write_scores
 from spacy_odrte.pictures.score_plot import plot_scores
 from spacy_odrte.scoring.significance import summarize
 from spacy_odrte.workflows.comparison import Experiment
@@ -115,6 +116,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     scores = experiment.run(configs, arguments.seeds or (SMALL_SEEDS if is_small else seeds))
     print_summary(summarize(scores))
+    write_scores(scores, arguments.output / f"{arguments.experiment}.csv")
     plot_scores(scores, arguments.output / f"{arguments.experiment}.png")
 
 

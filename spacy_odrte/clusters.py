@@ -48,7 +48,7 @@ def has_clusters(doc: Doc) -> bool:
 
 def linked_rows(doc: Doc) -> tuple[list[Cluster], list[Row]]:
     """All of an annotated document's entities, and its rows with the index of each end's."""
-    clusters = list(stored_clusters(doc) or ())
+    clusters = stored_clusters(doc) or []
     taken = {place[:2] for cluster in clusters for place in cluster}
     groups = read_clusters(doc) or ()
     clusters += [own for own in groups if taken.isdisjoint(place[:2] for place in own)]
@@ -64,7 +64,7 @@ def link(rows: Iterable[Row], clusters: list[Cluster]) -> list[Row]:
     owners: dict[tuple, list[int]] = {}
     for index, cluster in enumerate(clusters):
         for place in cluster:
-            owners.setdefault(tuple(place[:2]), []).append(index)
+            owners.setdefault(place[:2], []).append(index)
 
     def owner(place: Place, hint: int | None) -> int:
         if place[:2] not in owners:

@@ -54,7 +54,7 @@ def get_senses(doc: Doc) -> list[Span]:
     return list(doc.spans.get(SENSES, ()))
 
 
-Doc.set_extension("propositions", getter=get_propositions, setter=set_propositions, force=True)
-Doc.set_extension("chains", getter=get_chains, force=True)
-Doc.set_extension("constituents", getter=get_constituents, force=True)
-Doc.set_extension("senses", getter=get_senses, force=True)
+Doc.set_extension("onto_propositions", getter=get_propositions, setter=set_propositions, force=True)
+Doc.set_extension("onto_chains", getter=get_chains, force=True)
+Doc.set_extension("onto_constituents", getter=get_constituents, force=True)
+Doc.set_extension("onto_senses", getter=get_senses, force=True)

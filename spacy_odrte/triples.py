@@ -92,6 +92,30 @@ def span_at(doc: Doc, start: int, end: int, label: str = "") -> Span:
     return span
 
 
+class Mentions(Sequence[Span]):
+    """An entity's spans, made when they are read, since a book may have thousands of them."""
+
+    def __init__(self, doc: Doc, places: Cluster) -> None:
+        self.doc, self.places = doc, places
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(Mentions(self.doc, self.places[index]))
+        return span_at(self.doc, *self.places[index])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
 def store_rows(
     doc: Doc,
     rows: Iterable[Row],
@@ -113,9 +137,13 @@ def stored_rows(doc: Doc) -> list[Row]:
     return [Row(*row) for row in _stored(doc, "rows")]
 
 
-def stored_clusters(doc: Doc) -> Sequence[Cluster] | None:
+def stored_clusters(doc: Doc) -> list[Cluster] | None:
     """None unless the triples were stored with their entities' mentions."""
-    return doc._.triple_data.get("clusters") if has_triple_annotation(doc) else None
+    clusters = doc._.triple_data.get("clusters") if has_triple_annotation(doc) else None
+    # Serializing may have turned the places into lists.
+    return (
+        None if clusters is None else [[(a, b, label) for a, b, label in own] for own in clusters]
+    )
 
 
 def has_triple_annotation(doc: Doc) -> bool:
@@ -137,27 +165,18 @@ def _stored(doc: Doc, key: str) -> Sequence[Sequence]:
     return doc._.triple_data[key] if has_triple_annotation(doc) else ()
 
 
-def _triples_of(doc: Doc, rows: Iterable[Row]) -> tuple[Triple, ...]:
-    clusters = stored_clusters(doc) or ()
-    # The triples of one entity share its spans, which may be thousands in a book.
-    spans: dict[int | None, tuple[Span, ...]] = {None: ()}
+def _triple_of(doc: Doc, row: Row) -> Triple:
+    def mentions(index: int | None) -> Sequence[Span]:
+        return () if index is None else Mentions(doc, doc._.triple_data["clusters"][index])
 
-    def mentions(index: Any) -> tuple[Span, ...]:
-        if index not in spans:
-            spans[index] = tuple(span_at(doc, *place) for place in clusters[index])
-        return spans[index]
-
-    return tuple(
-        Triple(
-            span_at(doc, *row.head),
-            row.relation,
-            span_at(doc, *row.tail),
-            row.score,
-            mentions(row.head_cluster),
-            mentions(row.tail_cluster),
-            tuple(span_at(doc, *sentence) for sentence in row.evidence),
-        )
-        for row in rows
+    return Triple(
+        span_at(doc, *row.head),
+        row.relation,
+        span_at(doc, *row.tail),
+        row.score,
+        mentions(row.head_cluster),
+        mentions(row.tail_cluster),
+        tuple(span_at(doc, *sentence) for sentence in row.evidence),
     )
 
 
@@ -186,7 +205,7 @@ def _row_of(doc: Doc, triple: Triple) -> Row:
 
 
 def get_doc_triples(doc: Doc) -> tuple[Triple, ...]:
-    return _triples_of(doc, stored_rows(doc))
+    return tuple(_triple_of(doc, row) for row in stored_rows(doc))
 
 
 def set_doc_triples(doc: Doc, triples: Iterable[Triple] | None) -> None:
@@ -200,10 +219,17 @@ def set_doc_triples(doc: Doc, triples: Iterable[Triple] | None) -> None:
         return
     indices: dict[Cluster, int] = {}
 
+    # By the identity of a list of mentions, which many triples may share: its index and places.
+    seen: dict[int, tuple[int, dict[Offsets, Place]]] = {}
+
     def index_of(place: Place, mentions: Sequence[Span]) -> int | None:
-        places = {each[:2]: each for each in (place, *(place_of(doc, m) for m in mentions))}
-        cluster = tuple(sorted(places.values()))
-        return indices.setdefault(cluster, len(indices)) if mentions else None
+        if not mentions:
+            return None
+        key = id(mentions.places if isinstance(mentions, Mentions) else mentions)
+        if key not in seen or place[:2] not in seen[key][1]:
+            places = {each[:2]: each for each in (place, *(place_of(doc, m) for m in mentions))}
+            seen[key] = indices.setdefault(tuple(sorted(places.values())), len(indices)), places
+        return seen[key][0]
 
     rows = [
         row._replace(
@@ -219,9 +245,10 @@ def get_span_triples(span: Span) -> tuple[Triple, ...]:
     stored, start, end = _stored(span.doc, "rows"), span.start_char, span.end_char
     first, last = (bisect_left(stored, edge, key=itemgetter(0)) for edge in (start, end))
     rows = (Row(*row) for row in stored[first:last])
-    return _triples_of(
-        span.doc,
-        (row for row in rows if start <= row.tail_start and max(row.head_end, row.tail_end) <= end),
+    return tuple(
+        _triple_of(span.doc, row)
+        for row in rows
+        if start <= row.tail_start and max(row.head_end, row.tail_end) <= end
     )
 
 

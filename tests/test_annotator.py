@@ -14,7 +14,10 @@ from spacy.tokens import Doc, DocBin, Span
 
 from spacy_odrte import read_onf, to_onf
 from spacy_odrte.annotate import pipe, resources
+from spacy_odrte.clusters import linked_rows
+from spacy_odrte.document.examples import Annotation
 from spacy_odrte.errors import UserError
+from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.onf_reader import from_onf
 from spacy_odrte.layers import Proposition
 
@@ -45,10 +48,10 @@ def layers(doc):
         "words": [(t.text, t.tag_) for t in doc if not t.is_space],
         "sentences": [s.text.strip() for s in doc.sents if s.text.strip()],
         "names": labelled(doc.ents),
-        "tree": labelled(doc._.constituents),
-        "chains": [[m.text for m in chain] for chain in doc._.chains],
-        "roles": [(p.frame, labelled(p.arguments)) for p in doc._.propositions],
-        "senses": labelled(doc._.senses),
+        "tree": labelled(doc._.onto_constituents),
+        "chains": [[m.text for m in chain] for chain in doc._.onto_chains],
+        "roles": [(p.frame, labelled(p.arguments)) for p in doc._.onto_propositions],
+        "senses": labelled(doc._.onto_senses),
     }
 
 
@@ -65,7 +68,7 @@ def test_every_layer_is_filled_from_raw_text(annotator):
         "lend-v.1",
         "money-n.1",
     ]
-    assert doc._.senses[1].kb_id_ == "bank%1:00:02::"
+    assert doc._.onto_senses[1].kb_id_ == "bank%1:00:02::"
     (stored,) = DocBin().from_bytes(DocBin(docs=[doc]).to_bytes()).get_docs(spacy.vocab.Vocab())
     assert layers(stored) == found
 
@@ -128,6 +131,7 @@ WORDS = st.sampled_from(
         "7",
         "->",
         "é🎉",
+        "\u2060",
     ]
 )
 
@@ -166,14 +170,14 @@ def test_any_parse_gives_a_tree_and_reads_back_whole(annotator, data, size):
     words = [{",": ",", "PRP": "it"}.get(tag, f"w{i}") for i, tag in enumerate(tags)]
     columns = {"lemmas": words, "pos": ["X"] * size, "ents": ["O"] * size}
     doc = annotator(Doc(annotator.vocab, words, heads=heads, deps=deps, tags=tags, **columns))
-    for outer, inner in combinations(doc._.constituents, 2):
+    for outer, inner in combinations(doc._.onto_constituents, 2):
         assert inner.end <= outer.end or outer.end <= inner.start
     assert layers(from_onf(to_onf(doc), doc.vocab)) == layers(doc)
 
 
 def test_an_argument_that_is_no_phrase_reads_back(annotator):
     doc = annotator(TEXT)
-    doc._.propositions = [Proposition(doc[3:4], "bear.02", [Span(doc, 1, 3, "ARG1")])]
+    doc._.onto_propositions = [Proposition(doc[3:4], "bear.02", [Span(doc, 1, 3, "ARG1")])]
     assert "C-ARG1" in to_onf(doc)
     assert layers(from_onf(to_onf(doc), doc.vocab)) == layers(doc)
 
@@ -252,3 +256,34 @@ def test_download_takes_archives_and_says_what_is_missing(
     )
     odrte("download")
     assert resources.find_wordnet() and "give_up" in resources.load_frames(resources.home())
+
+
+def test_only_a_tagged_pronoun_is_one(annotator):
+    words, tags = (
+        ["Fix", "You", "videos", "show", "a", "mine"],
+        ["VB", "PRP", "NNS", "VBP", "DT", "NN"],
+    )
+    deps, ents = ["nmod", "nmod", "nsubj", "ROOT", "det", "dobj"], ["B-WORK", "I-WORK", *"OOOO"]
+    columns = {"tags": tags, "lemmas": words, "pos": ["X"] * 6, "deps": deps, "ents": ents}
+    doc = Doc(annotator.vocab, words, heads=[1, 2, 3, 3, 5, 3], **columns)
+    assert annotator(doc)._.onto_chains == []
+
+
+def test_docre_takes_a_chains_phrase_as_its_name(annotator, docre):
+    doc = parses.parsed(annotator.vocab)
+    doc.ents = [*doc.ents, Span(doc, 11, 12, "ORG")]
+    doc.spans["coref_clusters_1"] = [doc[10:15], doc[12:13]]
+    clusters, _ = linked_rows(docre(doc))
+    assert [doc.text[a:b] for a, b, _ in clusters[0]] == ["bank", "that"]
+    assert sum(map(len, clusters)) == 4
+
+
+def test_annotate_keeps_foreign_keys_and_adds_no_gold_entity(odrte, annotator, tmp_path):
+    triple = {"head": "She", "relation": "left", "tail": "the bank"}
+    record = {"text": TEXT, "entities": {"hashtags": []}, "triples": [triple]}
+    odrte("annotate", toys.write_lines(tmp_path / "in.jsonl", [record]), "-o", tmp_path / "a.spacy")
+    (example,) = read_examples(tmp_path / "a.spacy", annotator)
+    assert len(Annotation.of(example).entities.mentions) == 2
+    odrte("annotate", tmp_path / "a.spacy", "-o", tmp_path / "deep/a.onf")
+    odrte("annotate", tmp_path / "deep/a.onf", "-o", tmp_path)
+    assert "replace" in odrte("annotate", tmp_path / "a.onf", "-o", tmp_path, status=1)[1]

@@ -130,3 +130,11 @@ def test_the_small_experiment_runs(annotator, deeper_encoder, tmp_path, monkeypa
     thesis.main()
     assert "auxiliary" in capsys.readouterr().out and (tmp_path / "ideas.png").exists()
     assert list(read_scores(tmp_path / "scores.csv")) == ["f1", "ign_f1", "thesis_ign_f1"]
+
+
+def test_unlike_components_get_one_rule_and_their_own_seeds(odrte, deeper_encoder, tmp_path):
+    data = toys.write_lines(tmp_path / "data.jsonl", stories.STORIES)
+    options = "--train", data, "--dev", data, "--test", data, "-o", tmp_path, "--seeds", 1
+    options += "--encoder", deeper_encoder, "--epochs", 1, "--set", "training.seed=7"
+    assert "any-mention, from raw text" in odrte("compare", "fast", "document", *options)[1]
+    assert "seed = 7" not in (tmp_path / "fast/seed-0/model-best/config.cfg").read_text()

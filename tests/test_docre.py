@@ -12,12 +12,15 @@ from spacy.training import Example
 from spacy_odrte import Triple, to_graph
 from spacy_odrte.clusters import linked_rows
 from spacy_odrte.document import pairs
+from spacy_odrte.document.entities import Mention
 from spacy_odrte.document.examples import Annotation
 from spacy_odrte.document.graph import Node, structure_of
+from spacy_odrte.document.model import Reading
+from spacy_odrte.document.predictions import merge
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import with_gold_entities
 from spacy_odrte.runtime.export import quantize_encoders
-from spacy_odrte.runtime.windows import cut_passages
+from spacy_odrte.runtime.windows import Window, cut_passages
 from spacy_odrte.runtime.words import Words
 
 from . import stories, toys
@@ -84,6 +87,8 @@ def test_results_survive_saving(docre, saved_docre):
     assigned._.triples = doc._.triples
     for copy in (*copies, *stored.get_docs(doc.vocab), assigned):
         assert whole(copy) == whole(doc)
+        assert set(to_graph(copy)) == set(to_graph(doc))
+    assert {*doc[:]._.triples} == {*doc._.triples}
 
 
 def test_doc_ents_are_used_and_keep_their_labels(docre):
@@ -258,3 +263,14 @@ def test_sentence_and_entity_labels_are_those_of_the_thesis():
         [3, 0, 0, 3, 3],
         [0, 0, 3, 0, 0],
     ]
+
+
+def test_passages_that_share_a_mention_share_its_entity():
+    words = Words(spacy.blank("en")("Rain fell and Jon Berg met Jon Arne Berg today"))
+    short, full = Mention(3, 4, (14, 22, "")), Mention(6, 8, (27, 40, ""))
+    first, second = Window(words, 0, 0, 6, after=(3, 10)), Window(words, 0, 3, 10, before=(0, 6))
+    readings = [
+        Reading(first, [[short]], ["PER"], [], []),
+        Reading(second, [[short, full]], ["PER"], [], []),
+    ]
+    assert merge(readings, None, []).clusters == [[(14, 22, "PER"), (27, 40, "PER")]]

@@ -59,7 +59,7 @@ def test_clusters_and_evidence_survive_converting(odrte, tmp_path, suffix):
     assert sorted(row[8:10] for row in rows) == [[0, 2], [1, 0], [1, 2], [1, 3]]
 
 
-@pytest.mark.parametrize("value", [[3, 7], "news", [[[0, 400]]], [[]]])
+@pytest.mark.parametrize("value", [[3, 7], "news", [[]]])
 def test_a_users_own_clusters_key_is_kept(odrte, saved_docre, tmp_path, value):
     record = {"text": LONGER, "clusters": value, "triples": []}
     assert parse_annotated(record, "").notes == [("odd_clusters", value)]
@@ -184,3 +184,25 @@ def test_each_preset_trains(odrte, deeper_encoder, data, tmp_path, preset):
     odrte("train", data, "--dev", data, "-o", tmp_path / "out", *arguments, *width)
     report = json.loads(odrte("evaluate", tmp_path / "out/model-best", data, "--json")[0])
     assert report["gold"] == 6
+
+
+def test_a_records_clusters_are_trimmed_completed_or_refused(odrte, saved_docre, tmp_path):
+    records = [
+        {"text": LONGER, "clusters": []},
+        {"text": LONGER, "clusters": [[[0, 10]]], "entities": [{"text": "Norvik", "label": "ORG"}]},
+        {"text": LONGER, "clusters": [[[0, 400]]]},
+    ]
+    out, err = odrte(
+        "extract", saved_docre, toys.write_lines(tmp_path / "a.jsonl", records), status=1
+    )
+    found, given = map(json.loads, out.splitlines())
+    assert len(found["triples"]) == 3
+    assert given["clusters"] == [[[0, 9, "PER"]], [[18, 24, "ORG"]]]
+    assert 'line 3, field "clusters"' in err
+
+
+def test_training_that_could_not_be_scored_does_not_begin(odrte, deeper_encoder, tmp_path):
+    data = toys.write_lines(tmp_path / "a.jsonl", toys.native_records())
+    arguments = "--preset", "etc-base", "--encoder", deeper_encoder, "-o", tmp_path / "out"
+    assert "finds_entities" in odrte("train", data, "--dev", data, *arguments, status=1)[1]
+    assert not (tmp_path / "out").exists()

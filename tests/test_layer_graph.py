@@ -25,7 +25,7 @@ def small_window():
     doc = Doc(spacy.vocab.Vocab(), words.split(), tags=tags.split(), sent_starts=starts)
     doc.spans["coref_clusters_1"] = [doc[0:1], doc[5:6]]
     arguments = [Span(doc, 0, 1, "ARG1"), Span(doc, 2, 4, "ARG2")]
-    doc._.propositions = [Proposition(doc[1:2], "become.01", arguments)]
+    doc._.onto_propositions = [Proposition(doc[1:2], "become.01", arguments)]
     phrases = (0, 5, "S"), (0, 1, "NP"), (1, 4, "VP"), (2, 4, "NP"), (5, 7, "S")
     doc.spans["constituents"] = [Span(doc, *phrase) for phrase in phrases]
     doc.spans["senses"] = [Span(doc, 3, 4, "doctor-n.1"), Span(doc, 6, 7, "leave-v.1")]

@@ -37,12 +37,13 @@ def chains_of(doc: Doc) -> list[list[Span]]:
     chains: list[Chain] = []
     by_key: dict[tuple[str, str], Chain] = {}
     recent: deque[tuple[Chain, int, float]] = deque(maxlen=PRONOUN_REACH)
+    name_ends = {name.end - 1: name for name in doc.ents if name.label_ not in NUMERIC}
     for number, sentence in enumerate(doc.sents):
-        for head, span in _mentions(sentence):
+        for head, span in _mentions(sentence, name_ends):
             kind = _kind_of(head)
             sought, offered = _keys(head, span, kind)
             chain = next(filter(None, map(by_key.get, sought)), None)
-            if head.lower_ in KIND_OF and not sought:
+            if _is_pronoun(head) and not sought:
                 chain = _most_salient(recent, kind, number)
             if chain is None:
                 chains.append(chain := Chain(kind))
@@ -53,12 +54,15 @@ def chains_of(doc: Doc) -> list[list[Span]]:
     return [chain.mentions for chain in chains if len(chain.mentions) > 1]
 
 
-def _mentions(sentence: Span) -> Iterator[tuple[Token, Span]]:
+def _is_pronoun(token: Token) -> bool:
+    return token.lower_ in KIND_OF and token.tag_.startswith("PRP")
+
+
+def _mentions(sentence: Span, name_ends: dict[int, Span]) -> Iterator[tuple[Token, Span]]:
     """Whole noun phrases, and names that modify a noun."""
     doc = sentence.doc
-    name_ends = {name.end - 1: name for name in sentence.ents if name.label_ not in NUMERIC}
     for head in sentence:
-        if head.lower_ in KIND_OF and head.tag_.startswith("PRP"):
+        if _is_pronoun(head):
             yield head, doc[head.i : head.i + 1]
         elif head.dep_ in ("compound", "nmod") and head.i in name_ends:
             yield head, name_ends[head.i]
@@ -71,7 +75,7 @@ def _mentions(sentence: Span) -> Iterator[tuple[Token, Span]]:
 
 
 def _kind_of(head: Token) -> str:
-    if head.tag_.startswith("PRP"):
+    if _is_pronoun(head):
         return KIND_OF[head.lower_]
     if head.ent_type_ == "PERSON":
         return "person"
@@ -82,7 +86,7 @@ def _keys(
     head: Token, span: Span, kind: str
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """What a mention looks for among earlier ones, and what it offers to later ones."""
-    if head.tag_.startswith("PRP"):
+    if _is_pronoun(head):
         keys = [("pronoun", kind)] * kind.startswith("speaker")
         return keys, keys
     modifiers = [t for t in span if t.i < head.i and t.pos_ in ("PROPN", "NOUN", "ADJ")]

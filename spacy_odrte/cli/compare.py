@@ -13,6 +13,7 @@ from .options import (
     AsJson,
     Encoder,
     Epochs,
+    FindEntities,
     Format,
     GpuId,
     Lang,
@@ -46,6 +47,7 @@ def compare(
     ] = False,
     format: Format = None,
     match: MatchRule = None,
+    find_entities: FindEntities = False,
     lang: Lang = "en",
     encoder: Encoder = None,
     epochs: Epochs = 0,
@@ -77,7 +79,17 @@ def compare(
             for name, rival in zip(names, rivals, strict=True)
         }
         experiment = Experiment(
-            train, test, output, dev, format, match, epochs, gpu_id, discard_models, track
+            train,
+            test,
+            output,
+            dev,
+            format,
+            match,
+            find_entities,
+            epochs,
+            gpu_id,
+            discard_models,
+            track,
         )
         scores = experiment.run(configs, seeds)
     if plot is not None:

@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from spacy.tokens import Doc
+
 from ..clusters import COREF_KEY, places_of, read_clusters
 from ..component.entities import ENTS, inside
 from ..errors import UserError
 from ..runtime.windows import Window
 from ..runtime.words import Words
-from ..triples import Cluster, Place
+from ..triples import Cluster, Place, span_at
 
 AUTO = "auto"
 
@@ -67,7 +69,16 @@ def read_given(words: Words, source: str | None) -> Given | None:
             f"entities_from needs {target}, which nothing has set. "
             "Place the component that sets it before this one."
         )
+    if clusters and spans and doc.has_annotation("DEP"):
+        clusters = _narrowed(doc, clusters)
     return _given(words, clusters or [], places_of(doc, spans or ()))
+
+
+def _narrowed(doc: Doc, clusters: list[Cluster]) -> list[Cluster]:
+    """A chain holds whole phrases, such as "Oslo, the capital". One headed by a name becomes it."""
+    names = {token.i: name for name in doc.ents for token in name}
+    phrases = ([span_at(doc, *place) for place in cluster] for cluster in clusters)
+    return [places_of(doc, (names.get(span.root.i, span) for span in own)) for own in phrases]
 
 
 def _given(words: Words, clusters: list[Cluster], places: list[Place]) -> Given:

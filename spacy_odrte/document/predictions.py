@@ -45,26 +45,28 @@ class _Entity:
 
 
 def merge(readings: Sequence[Reading], given: Given | None, relations: Sequence[str]) -> Prediction:
-    """An entity that a window groups is the last one before it that went by its fullest name."""
+    """A window's entity is the last one that went by its name, or else one sharing a mention."""
     text = readings[0].window.words.doc.text if readings else ""
     entities = [_Entity(text, set(cluster)) for cluster in (given.clusters if given else ())]
-    by_name: dict[str, int] = {}
+    earlier: dict[str | Place, int] = {}  # by a name, and by a mention
     best: dict[tuple[int, int, int], tuple[Finding, Reading]] = {}
     for reading in sorted(readings, key=lambda each: each.window.start):
-        indices, names = [], dict[str, int]()
+        indices, names = [], dict[str | Place, int]()
         for mentions, label in zip(reading.entities, reading.labels, strict=True):
             if (index := mentions[0].cluster) is None:
-                name = text[slice(*fullest([each.place for each in mentions])[:2])]
-                if (index := by_name.get(name, len(entities))) == len(entities):
+                places = [each.place for each in mentions]
+                keys = text[slice(*fullest(places)[:2])], *places
+                if (index := next((earlier[k] for k in keys if k in earlier), None)) is None:
+                    index = len(entities)
                     entities.append(_Entity(text))
-                names |= {text[slice(*each.place[:2])]: index for each in mentions}
+                names |= {key: index for each in places for key in (each, text[slice(*each[:2])])}
                 seen = (
                     each for each in mentions if reading.window.sees_best(each.first, each.last)
                 )
                 entities[index].places.update(each.place for each in seen)
             entities[index].guesses[label] += len(mentions)
             indices.append(index)
-        by_name |= names
+        earlier |= names
         for finding in reading.findings:
             key = indices[finding.head], indices[finding.tail], finding.relation
             if key not in best or finding.score > best[key][0].score:

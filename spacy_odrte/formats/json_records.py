@@ -115,8 +115,9 @@ def _parse_native(value: dict[str, Any], place: str) -> Record:
     for key in value if "triples" not in value else ():
         if key.strip().lower() in _MISSPELT:
             raise FieldError(key, 'this is not a known field. Name it "triples".')
-    if "start_offset" in _first_of(value.get("entities")) and "relations" in value:
-        # doccano's own keys, which passed through `extract`.
+    is_doccanos = "start_offset" in _first_of(value.get("entities")) and "relations" in value
+    if is_doccanos or (isinstance(tweet := value.get("entities"), dict) and "text" not in tweet):
+        # Another tool's key, which passes through.
         record = native.parse(value | {"entities": None}, place)
         record.fields["entities"] = value["entities"]
         return record

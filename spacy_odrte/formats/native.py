@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, BinaryIO
 
-from pydantic import AfterValidator, ConfigDict, StrictStr, model_validator
+from pydantic import AfterValidator, ConfigDict, StrictStr, ValidationError, model_validator
 
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
@@ -123,8 +125,17 @@ def parse(value: dict[str, Any], place: str) -> Record:
     parts = [part for each in parsed.triples or () for part in (each, each.head, each.tail)]
     for part in (*parts, *(parsed.entities or ())):
         record.notes += [("unknown_key", key) for key in part.model_extra or ()]
+    record.check_clusters()
     if "clusters" in value and record.clusters is None:
         record.notes.append(("odd_clusters", value["clusters"]))
+    return record
+
+
+def with_entities(record: Record) -> Record:
+    """A text whose keys were passed over, with its `entities` read if they are in our form."""
+    with suppress(ValidationError, FieldError):
+        listed = parse({"text": record.text, "entities": record.fields.get("entities")}, "")
+        return replace(record, entities=listed.entities)
     return record
 
 

@@ -11,10 +11,15 @@ ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
 # It draws nothing. It keeps a text's own rules and escapes from being read as the format's.
 JOINER = "\u2060"
 _LOOKALIKE = re.compile("-{100}(?=-)|={100}(?==)|-[LR](?=RB-)")
+_GUARD = re.compile(f"(-{{100}}|={{100}}|-[LR]){JOINER}")
 
 
 def guard(text: str) -> str:
     return _LOOKALIKE.sub(rf"\g<0>{JOINER}", " ".join(text.split()))
+
+
+def unguard(text: str) -> str:
+    return _GUARD.sub(r"\1", text)
 
 
 def escape(word: str) -> str:
@@ -24,7 +29,7 @@ def escape(word: str) -> str:
 def unescape(word: str) -> str:
     for bracket, code in ESCAPES.items():
         word = word.replace(code, bracket)
-    return word.replace(JOINER, "")
+    return unguard(word)
 
 
 def heading(name: str) -> str:

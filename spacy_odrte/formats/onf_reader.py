@@ -15,7 +15,7 @@ from ..clusters import COREF_KEY, write_clusters
 from ..errors import UserError
 from ..layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
 from .files import display_name, reading, whole_text
-from .onf import JOINER, ladders_of, unescape
+from .onf import ladders_of, unescape, unguard
 from .trees import read_tree
 
 _HEADING = re.compile(r"^(\S.*):\n-+\n", re.MULTILINE)
@@ -115,7 +115,7 @@ class _Contents:
 
 def _spaces(leaves: list[tuple[str, str]], plain: str) -> list[bool]:
     """Whether a space follows each leaf. All have one if they do not spell the plain sentence."""
-    rest, spaces = " ".join(plain.replace(JOINER, "").split()) + " ", []
+    rest, spaces = " ".join(unguard(plain).split()) + " ", []
     at = 0
     for tag, word in leaves:
         if tag != TRACE and not rest.startswith(word, at):

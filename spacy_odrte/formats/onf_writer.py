@@ -9,7 +9,7 @@ from itertools import accumulate
 from spacy.tokens import Doc, Span
 
 from ..layers import get_chains, get_constituents, get_propositions, get_senses
-from .onf import CHAINS_RULE, JOINER, SENTENCE_RULE, escape, guard, heading, ladders_of
+from .onf import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, ladders_of, unguard
 from .trees import Phrase, tree_lines
 
 
@@ -20,9 +20,7 @@ class _Writer:
         self.doc = doc
         self.before = list(accumulate((not token.is_space for token in doc), initial=0))
         self.leaves = [
-            (escape(t.tag_ or "XX").replace(JOINER, ""), escape(t.text))
-            for t in doc
-            if not t.is_space
+            (unguard(escape(t.tag_ or "XX")), escape(t.text)) for t in doc if not t.is_space
         ]
         self.sentences = [s for s in doc.sents if self.before[s.start] < self.before[s.end]]
         self.numbers = [n for n, s in enumerate(self.sentences) for t in s if not t.is_space]

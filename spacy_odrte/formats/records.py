@@ -167,6 +167,13 @@ class Record:
         with field_errors(self.place):
             _check_encodable(self.text, "text")
 
+    def check_clusters(self) -> None:
+        with field_errors(self.place):
+            try:
+                structure.checked_clusters(self.fields, self.text)
+            except ValueError as error:
+                raise FieldError("clusters", f"{error}. Correct the offsets.") from error
+
     def annotate(self, doc: Doc) -> Doc:
         """Put the annotation on a document with this text, whatever its tokens."""
         for label in {m.label for m in self.mentions} | {f.relation for f in self.facts or ()}:

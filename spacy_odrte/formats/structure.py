@@ -4,12 +4,13 @@ Users' files may have keys of these names with another meaning. Such a value is 
 passes through like any other key.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from ..triples import Cluster, Offsets
+from ..triples import Cluster, Offsets, Place
 
 _Pair = tuple[StrictInt, StrictInt]
 _Cluster = Annotated[list[_Pair | tuple[StrictInt, StrictInt, StrictStr]], Field(min_length=1)]
@@ -28,21 +29,27 @@ def _read(adapter: TypeAdapter, value: Any) -> Any:
         return None
 
 
-def _all_fit(stretches: Iterable[Sequence[Any]], text: str) -> bool:
-    return all(
-        0 <= start < end <= len(text) and not (text[start].isspace() or text[end - 1].isspace())
-        for start, end, *_ in stretches
-    )
+def _trimmed(place: Sequence[Any], text: str) -> Place:
+    start, end, *label = place
+    found = text[start:end]
+    if not 0 <= start < end <= len(text) or not found.strip():
+        raise ValueError(f"{start} to {end} are not words among the text's {len(text)} characters")
+    start += len(found) - len(found.lstrip())
+    return start, start + len(found.strip()), "".join(label)
+
+
+def checked_clusters(fields: dict[str, Any], text: str) -> list[Cluster] | None:
+    """Raises ValueError if they have our shape but do not fit the text."""
+    if (clusters := _read(_CLUSTERS, fields.get("clusters"))) is None:
+        return None
+    trimmed = ([_trimmed(place, text) for place in cluster] for cluster in clusters)
+    return [sorted({place[:2]: place for place in reversed(own)}.values()) for own in trimmed]
 
 
 def clusters_in(fields: dict[str, Any], text: str) -> list[Cluster] | None:
-    clusters = _read(_CLUSTERS, fields.get("clusters"))
-    if clusters is None or not all(_all_fit(cluster, text) for cluster in clusters):
-        return None
-    return [
-        sorted({(a, b): (a, b, "".join(label)) for a, b, *label in reversed(cluster)}.values())
-        for cluster in clusters
-    ]
+    with suppress(ValueError):
+        return checked_clusters(fields, text)
+    return None
 
 
 def with_clusters(fields: dict[str, Any], text: str, clusters: Sequence[Cluster]) -> dict[str, Any]:
@@ -58,5 +65,7 @@ def sentence_starts_in(fields: dict[str, Any], text: str) -> list[int] | None:
 
 
 def evidence_in(value: Any, text: str) -> tuple[Offsets, ...] | None:
-    stretches = _read(_STRETCHES, value)
-    return tuple(stretches) if stretches is not None and _all_fit(stretches, text) else None
+    with suppress(ValueError):
+        if (stretches := _read(_STRETCHES, value)) is not None:
+            return tuple(_trimmed(stretch, text)[:2] for stretch in stretches)
+    return None

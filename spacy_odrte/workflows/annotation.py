@@ -10,11 +10,12 @@ from pathlib import Path, PurePosixPath
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..errors import UserError
+from ..errors import UserError, logger
 from ..formats import docbin, onf, reading
 from ..formats.files import STDIN, apart_from_output, kind_of, writing
 from ..formats.onf_writer import to_onf
 from ..formats.records import Record
+from ..triples import ENTITIES_KEY
 from .pipelines import blank_pipeline
 from .reporting import Tracker, untracked
 
@@ -56,12 +57,12 @@ def _read(source: Path, output: Path, nlp: Language, format: str | None) -> Iter
         return reading.read_annotated(source, nlp.vocab, format, files=files)
     files, others = reading.files_under(source, reading.TEXT_SUFFIXES)
     reading.warn_of_skipped(others)
-    if output.is_dir():  # which may hold an earlier run's results
-        files = [
-            f
-            for f in files
-            if kind_of(f) != onf.SUFFIX or not f.resolve().is_relative_to(output.resolve())
-        ]
+    own = {f for f in files if kind_of(f) == onf.SUFFIX and f.resolve().parent == output.resolve()}
+    if source in own:
+        raise UserError(f"{output}: the output would replace the input. Write it somewhere else.")
+    if own:
+        logger.warning("Skipping the %d .onf files in the output folder.", len(own))
+    files = [file for file in files if file not in own]
     return chain.from_iterable(
         reading.read_annotated(source, nlp.vocab, files=[file])
         if kind_of(file) in {*reading.JSON_SUFFIXES, docbin.SUFFIX, onf.SUFFIX}
@@ -78,6 +79,8 @@ def _annotated(nlp: Language, records: Iterable[Record]) -> Iterator[tuple[Recor
         each.annotate(each.tokenize(nlp)) if each.stored is None else each.stored for each in ahead
     )
     for record, doc in zip(records, docs, strict=True):
+        # Training would otherwise take the automatic names for gold entities.
+        doc.spans.setdefault(ENTITIES_KEY, [])
         yield replace(record, stored=docbin.with_fields(doc, record.fields)), doc
 
 

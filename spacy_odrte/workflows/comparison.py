@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import srsly
 from thinc.api import Config
@@ -25,6 +25,13 @@ from .training import train
 METRICS = "f1", "ign_f1", "thesis_ign_f1"
 
 
+class Rule(NamedTuple):
+    """One for all the configs. Gold entities are given only if every one can take them."""
+
+    match: Match
+    find_entities: bool
+
+
 @dataclass
 class Experiment:
     """Each run chooses its checkpoint on `dev`, or on held-out `train`, and is scored on `test`."""
@@ -35,6 +42,7 @@ class Experiment:
     dev: Path | None = None
     format: str | None = None
     match: Match | None = None
+    find_entities: bool = False
     epochs: int = 0
     gpu_id: int = -1
     discard_models: bool = False
@@ -46,21 +54,29 @@ class Experiment:
         data = [digests_of(annotated_files(path, self.format)) for path in paths]
         # A mistake is better found before hours of training.
         pipelines = list(map(create_pipeline, configs.values()))
-        read_examples(self.test, pipelines[0], self.format)
+        test = read_examples(self.test, pipelines[0], self.format)
+        kinds = {extractor_of(nlp).links_mentions for nlp in pipelines}
+        match, is_mixed = self.match, len(kinds) > 1
+        if match is None and True in kinds and any(has_clusters(eg.reference) for eg in test):
+            match = "any-mention" if is_mixed else "cluster"
+        rule = Rule(match or "exact", self.find_entities or is_mixed)
+        logger.info("Scoring by --match %s%s.", rule.match, ", from raw text" * rule.find_entities)
         scores: Scores = {}
         for seed in range(seeds):
             for name, config in configs.items():
                 logger.info("%s, seed %d", name, seed)
-                seeded = config.merge({"system": {"seed": seed}})
-                for metric, score in self._scores(
-                    seeded, self.output / name / f"seed-{seed}", data
-                ).items():
+                seeded = config.copy()
+                seeded["system"]["seed"] = seeded["training"]["seed"] = seed
+                folder = self.output / name / f"seed-{seed}"
+                for metric, score in self._scores(seeded, folder, data, rule).items():
                     scores.setdefault(metric, {}).setdefault(name, []).append(score)
         write_scores(scores, self.output / "scores.csv")
         return scores
 
-    def _scores(self, config: Config, folder: Path, data: list[list[str]]) -> dict[str, float]:
-        settings = [config.to_str(), data, self.format, self.match, self.epochs]
+    def _scores(
+        self, config: Config, folder: Path, data: list[list[str]], rule: Rule
+    ) -> dict[str, float]:
+        settings = [config.to_str(), data, self.format, list(rule), self.epochs]
         fingerprint = hashlib.sha256(srsly.json_dumps(settings).encode()).hexdigest()
         record = folder / "scores.json"
         if record.exists():
@@ -80,7 +96,7 @@ class Experiment:
             epochs=self.epochs,
             gpu_id=self.gpu_id,
         )
-        report = self._evaluate(model)
+        report = self._evaluate(model, rule)
         scores = {metric: report[metric] for metric in METRICS if metric in report}
         with replacing(record) as partial:
             srsly.write_json(partial, {"fingerprint": fingerprint, "scores": scores})
@@ -88,13 +104,9 @@ class Experiment:
             shutil.rmtree(model)
         return scores
 
-    def _evaluate(self, model: Path) -> dict[str, Any]:
+    def _evaluate(self, model: Path, rule: Rule) -> dict[str, Any]:
         nlp = load_pipeline(str(model), gpu_id=self.gpu_id)
         test = read_examples(self.test, nlp, self.format)
-        has_ign = (
-            extractor_of(nlp).links_mentions
-            and self.match is None
-            and any(has_clusters(eg.reference) for eg in test)
-        )
+        has_ign = rule.match == "cluster" and any(has_clusters(eg.reference) for eg in test)
         known = read_examples(self.train, nlp, self.format) if has_ign else None
-        return evaluate(nlp, test, match=self.match, train=known, track=self.track)
+        return evaluate(nlp, test, train=known, track=self.track, **rule._asdict())

@@ -13,7 +13,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..errors import UserError, logger, tolerating
-from ..formats import reading
+from ..formats import native, reading
 from ..formats.files import STDIN, apart_from_output, digests_of
 from ..formats.findings import Findings
 from ..formats.records import Record
@@ -43,10 +43,12 @@ class Source:
         self.path, self.format, self.strict = path, format, strict
         self.bad_count = 0
 
-    def texts(self, max_length: int) -> Iterator[Record]:
+    def texts(self, max_length: int, *, reads_clusters: bool) -> Iterator[Record]:
         for record in self._records():
             with tolerating(self._report):
                 record.check_text(max_length)
+                if reads_clusters:
+                    record.check_clusters()
                 yield record
 
     def _records(self) -> Iterator[Record]:
@@ -88,7 +90,8 @@ def run(
         raise UserError("--resume needs files for both input and output, not pipes. Name them.")
 
     def results(skipped: int) -> Iterable[Record]:
-        records = islice(source.texts(nlp.max_length), skipped, None)
+        reads_clusters = extractor_of(nlp).links_mentions and not find_entities
+        records = islice(source.texts(nlp.max_length, reads_clusters=reads_clusters), skipped, None)
         return track(extract(nlp, records, find_entities=find_entities), "Extracting", None)
 
     written = output
@@ -116,7 +119,12 @@ def extract(
 
     def prepare(record: Record) -> Doc:
         doc = nlp.make_doc(record.text)
-        return record.give_entities(doc) if gives_entities else doc
+        # An unlabelled DyGIE++ or DocRED record has an empty list, and leaves them to be found.
+        if gives_entities and record.fields.get("clusters") is not None:
+            listed = native.with_entities(record)
+            if listed.clusters or extractor_of(nlp).network.finder is None:
+                listed.give_entities(doc)
+        return doc
 
     for batch in _batches(records, nlp.batch_size):
         with nlp.memory_zone() if seen > CHARACTERS_BEFORE_ZONES else nullcontext():

@@ -91,6 +91,7 @@ def train(
     _annotate(nlp, examples + dev, track)
     fix_random_seed(seed)
     optimizer = nlp.initialize(lambda: examples)
+    predict_examples(nlp, dev[:1])  # if dev cannot be read, say so now
     progress = folder.begin(extractor.model, optimizer, resume=resume)
     if progress.step:
         logger.info("Resuming after step %d.", progress.step)
