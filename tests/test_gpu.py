@@ -9,7 +9,7 @@ from thinc.util import has_cupy_gpu
 
 from spacy_odrte.workflows.pipelines import select_device
 
-from . import toys
+from . import stories, toys
 from .toys import FACTS, strings
 
 pytestmark = pytest.mark.skipif(
@@ -40,6 +40,15 @@ def test_what_a_gpu_learns_a_cpu_repeats(kind, tiny_encoder, tmp_path):
     toys.overfit(toys.build(kind, tiny_encoder), FACTS).to_disk(tmp_path)
     spacy.require_cpu()
     assert list(map(strings, spacy.load(tmp_path).pipe(FACTS))) == list(FACTS.values())
+
+
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_docre_learns_on_a_gpu(deeper_encoder, precision, tmp_path):
+    nlp = stories.build(deeper_encoder, {"precision": precision}, {"precision": precision})
+    stories.train(nlp, stories.examples(nlp), 150).to_disk(tmp_path)
+    assert strings(nlp(stories.LONGER)) == stories.FACTS[1]
+    spacy.require_cpu()
+    assert strings(spacy.load(tmp_path)(stories.LONGER)) == stories.FACTS[1]
 
 
 def test_the_command_trains_in_mixed_precision(odrte, tiny_encoder, tmp_path):

@@ -2,11 +2,14 @@
 
 import json
 import pickle
+import shutil
+from importlib import import_module
 
 import numpy
 import pytest
 import spacy
 import torch
+from spacy.cli.package import package
 from thinc.api import Adam
 
 from spacy_odrte.errors import UserError
@@ -39,6 +42,21 @@ def test_the_copy_is_an_ordinary_pipeline(folder):
         assert list(map(strings, docs)) == list(FACTS.values())
     with pytest.raises(UserError, match="cannot learn"):
         nlp.update([toys.example(nlp, FOUNDED, FACTS[FOUNDED])])
+
+
+def test_the_copy_can_be_packaged(folder, tmp_path, monkeypatch):
+    package(
+        folder / "int8",
+        tmp_path,
+        name="int8",
+        version="1.0.0",
+        create_sdist=False,
+        create_wheel=True,
+    )
+    shutil.unpack_archive(next(tmp_path.rglob("*.whl")), tmp_path / "installed", "zip")
+    monkeypatch.syspath_prepend(tmp_path / "installed")
+    nlp = import_module("en_int8").load()
+    assert "onnxruntime" in nlp.meta["requirements"] and strings(nlp(FOUNDED)) == FACTS[FOUNDED]
 
 
 @pytest.mark.parametrize("model_type", ["roberta", "distilbert", "mpnet"])
