@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import spacy
-import transformers
 
-from spacy_odrte.cli.console import notices, show_notices, track
-from spacy_odrte.errors import UserError
+from spacy_odrte.cli.console import notices, track
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.workflows.evaluation import evaluate
 from spacy_odrte.workflows.presets import ENCODER, load_preset
 from spacy_odrte.workflows.training import train
+
+from .launch import launch
 
 TABLES = "components.odrte.model"
 # Each size's epochs, where 0 is the preset's own, and its settings.
@@ -82,18 +82,9 @@ def main() -> None:
     parser.add_argument("test", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--dev", default="")
-    parser.add_argument("--size", choices=SIZES, default="small")
-    parser.add_argument("--encoder", help="Use this instead of the size's own.")
-    parser.add_argument("--epochs", type=int, default=0)
     parser.add_argument("--lang", default="en")
     parser.add_argument("--match", default="exact")
-    parser.add_argument("--gpu-id", type=int, default=-1)
-    show_notices()
-    transformers.logging.set_verbosity_error()
-    try:
-        run(parser.parse_args())
-    except UserError as error:
-        raise SystemExit(f"Error: {error}") from error
+    launch(run, parser)
 
 
 if __name__ == "__main__":

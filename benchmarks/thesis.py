@@ -9,10 +9,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import transformers
-
 from spacy_odrte.cli.compare import print_summary
-from spacy_odrte.cli.console import show_notices, track
+from spacy_odrte.cli.console import track
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.score_table import write_scores
 from spacy_odrte.pictures.score_plot import plot_scores
@@ -20,6 +18,8 @@ from spacy_odrte.scoring.significance import summarize
 from spacy_odrte.workflows.comparison import Experiment
 from spacy_odrte.workflows.presets import DOCUMENT_ENCODER as ENCODER
 from spacy_odrte.workflows.presets import load_preset
+
+from .launch import launch
 
 MODEL = "components.docre.model"
 RATE, BATCH, DECAY = (
@@ -96,11 +96,9 @@ def run(arguments: argparse.Namespace) -> None:
     is_small = arguments.size == "small"
     if is_small and arguments.experiment == "sweep":
         raise UserError("The sweep's rates are for the full size. Give --size full.")
-    size = (
-        SMALL | ({f"{ENCODER}.name": arguments.encoder} if arguments.encoder else {})
-        if is_small
-        else {}
-    )
+    size = SMALL if is_small else {}
+    if arguments.encoder:
+        size = size | {f"{ENCODER}.name": arguments.encoder}
     configs = {
         name: load_preset(preset, settings=size | changes)
         for name, (preset, changes) in variants.items()
@@ -126,17 +124,8 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--size", choices=("small", "full"), default="small")
-    parser.add_argument("--encoder", help="Use this instead of the small size's own.")
     parser.add_argument("--seeds", type=int, default=0)
-    parser.add_argument("--epochs", type=int, default=0)
-    parser.add_argument("--gpu-id", type=int, default=-1)
-    show_notices()
-    transformers.logging.set_verbosity_error()
-    try:
-        run(parser.parse_args())
-    except UserError as error:
-        raise SystemExit(f"Error: {error}") from error
+    launch(run, parser)
 
 
 if __name__ == "__main__":

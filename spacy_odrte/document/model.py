@@ -141,16 +141,10 @@ def _search(model: Model, search: Search, is_train: bool) -> tuple[list[Reading]
                 )
                 passage.take(known + passage.group(loose))
                 passage.guess_types()
-            readings += [
-                Reading(
-                    p.window,
-                    p.entities,
-                    p.labels,
-                    p.sentences,
-                    [*p.findings(encoding, search.threshold)],
-                )
-                for p, encoding in current.encode(inputs)
-            ]
+            for passage, encoding in current.encode(inputs):
+                found = passage.entities, passage.labels, passage.sentences
+                findings = list(passage.findings(encoding, search.threshold))
+                readings.append(Reading(passage.window, *found, findings))
     return readings, no_backprop
 
 

@@ -44,34 +44,48 @@ class _Entity:
         return min(self._named[max(0, after - 1) : after + 1], key=lambda p: abs(p[0] - near))
 
 
-def merge(readings: Sequence[Reading], given: Given | None, relations: Sequence[str]) -> Prediction:
+class _Register:
     """A window's entity is the last one that went by its name, or else one sharing a mention."""
-    text = readings[0].window.words.doc.text if readings else ""
-    entities = [_Entity(text, set(cluster)) for cluster in (given.clusters if given else ())]
-    earlier: dict[str | Place, int] = {}  # by a name, and by a mention
+
+    def __init__(self, text: str, given: Given | None) -> None:
+        self.text = text
+        self.entities = [_Entity(text, set(own)) for own in (given.clusters if given else ())]
+        self._earlier: dict[str | Place, int] = {}  # by a name, and by a mention
+
+    def add(self, reading: Reading) -> list[int]:
+        """The index of each of its entities. Give the windows in order."""
+        indices = list(map(self._index_of, reading.entities))
+        for index, mentions, label in zip(indices, reading.entities, reading.labels, strict=True):
+            self.entities[index].guesses[label] += len(mentions)
+            for first, last, place, *_ in mentions if mentions[0].cluster is None else ():
+                self._earlier[place] = self._earlier[self.text[slice(*place[:2])]] = index
+                if reading.window.sees_best(first, last):
+                    self.entities[index].places.add(place)
+        return indices
+
+    def _index_of(self, mentions: Entity) -> int:
+        if mentions[0].cluster is not None:
+            return mentions[0].cluster
+        places = [each.place for each in mentions]
+        for key in (self.text[slice(*fullest(places)[:2])], *places):
+            if key in self._earlier:
+                return self._earlier[key]
+        self.entities.append(_Entity(self.text))
+        return len(self.entities) - 1
+
+
+def merge(readings: Sequence[Reading], given: Given | None, relations: Sequence[str]) -> Prediction:
+    """A fact that several windows found is taken from the one that scored it highest."""
+    register = _Register(readings[0].window.words.doc.text if readings else "", given)
     best: dict[tuple[int, int, int], tuple[Finding, Reading]] = {}
     for reading in sorted(readings, key=lambda each: each.window.start):
-        indices, names = [], dict[str | Place, int]()
-        for mentions, label in zip(reading.entities, reading.labels, strict=True):
-            if (index := mentions[0].cluster) is None:
-                places = [each.place for each in mentions]
-                keys = text[slice(*fullest(places)[:2])], *places
-                if (index := next((earlier[k] for k in keys if k in earlier), None)) is None:
-                    index = len(entities)
-                    entities.append(_Entity(text))
-                names |= {key: index for each in places for key in (each, text[slice(*each[:2])])}
-                seen = (
-                    each for each in mentions if reading.window.sees_best(each.first, each.last)
-                )
-                entities[index].places.update(each.place for each in seen)
-            entities[index].guesses[label] += len(mentions)
-            indices.append(index)
-        earlier |= names
+        indices = register.add(reading)
         for finding in reading.findings:
             key = indices[finding.head], indices[finding.tail], finding.relation
             if key not in best or finding.score > best[key][0].score:
                 best[key] = finding, reading
 
+    entities = register.entities
     numbers = {
         old: new for new, old in enumerate(i for i, each in enumerate(entities) if each.places)
     }

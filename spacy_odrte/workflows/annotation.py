@@ -75,13 +75,17 @@ def _read(source: Path, output: Path, nlp: Language, format: str | None) -> Iter
 
 def _annotated(nlp: Language, records: Iterable[Record]) -> Iterator[tuple[Record, Doc]]:
     records, ahead = tee(records)
-    docs = nlp.pipe(
-        each.annotate(each.tokenize(nlp)) if each.stored is None else each.stored for each in ahead
-    )
+    docs = nlp.pipe(_as_doc(record, nlp) for record in ahead)
     for record, doc in zip(records, docs, strict=True):
+        yield replace(record, stored=docbin.with_fields(doc, record.fields)), doc
+
+
+def _as_doc(record: Record, nlp: Language) -> Doc:
+    doc = record.annotate(record.tokenize(nlp)) if record.stored is None else record.stored
+    if not doc.has_annotation("ENT_IOB"):
         # Training would otherwise take the automatic names for gold entities.
         doc.spans.setdefault(ENTITIES_KEY, [])
-        yield replace(record, stored=docbin.with_fields(doc, record.fields)), doc
+    return doc
 
 
 def _write_file(doc: Doc, path: Path) -> None:
