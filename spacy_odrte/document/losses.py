@@ -1,4 +1,4 @@
-"""Losses over [pairs, relations] logits, each summed, and the chances that go with them."""
+"""Losses over [pairs, relations] logits, each summed."""
 
 from typing import Literal
 

@@ -17,7 +17,7 @@ def _mentions(entity: Hashable) -> Iterable[tuple[int, int]]:
 
 
 def _name(text: str, start: int, end: int) -> str:
-    """Without whitespace, in which alone DocRED's names differ from their tokens."""
+    """Without whitespace, which is nearly all that sets DocRED's names apart from their tokens."""
     return "".join(text[start:end].split())
 
 
