@@ -14,7 +14,7 @@ import transformers
 
 from spacy_odrte.formats.reading import read_annotated
 from spacy_odrte.formats.records import Record
-from spacy_odrte.workflows.extraction import extract
+from spacy_odrte.workflows.extraction import Extraction
 from spacy_odrte.workflows.optimization import optimize
 
 from .baselines import stock_pipeline
@@ -24,7 +24,7 @@ from .timing import WARM_UP, pipeline_rate, race, rate
 def document_rate(model: str, records: list[Record], *, find_entities: bool) -> float:
     nlp = spacy.load(model)
     list(nlp.pipe(WARM_UP))
-    return rate(lambda own: list(extract(nlp, own, find_entities=find_entities)), records)
+    return rate(Extraction(nlp, find_entities), records)
 
 
 def main() -> None:

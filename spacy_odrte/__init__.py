@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from .formats.onf_writer import to_onf
     from .pictures.pages import render
     from .triples import Triple
+    from .workflows.ray_batches import RayExtractor
 
-__all__ = ["Triple", "read_onf", "render", "to_graph", "to_onf"]
+__all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_onf"]
 
 # Imported on first use, since every `spacy.blank()` imports this package.
 _LAZY = {
+    "RayExtractor": ".workflows.ray_batches",
     "Triple": ".triples",
     "render": ".pictures.pages",
     "to_graph": ".formats.graph",

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
 from .triples import Cluster, Place, Row, place_of, span_at, stored_clusters, stored_rows
 
@@ -22,18 +21,18 @@ def read_clusters(doc: Doc, key: str = CLUSTERS_KEY) -> list[Cluster] | None:
     return [cluster for cluster in clusters if cluster] if groups else None
 
 
-def places_of(doc: Doc, spans: Iterable[Any]) -> list[Place]:
+def places_of(doc: Doc, spans: Iterable[Span]) -> list[Place]:
     """The distinct ones that are not blank, in text order."""
     places: dict[tuple, Place] = {}
-    for span in spans:
-        # A span group keeps the offsets of a span inside a token, but gives the whole token's text.
-        if (
-            len(span)
-            and (exact := span_at(doc, span.start_char, span.end_char, span.label_)).text.strip()
-        ):
-            place = place_of(doc, exact)
-            places.setdefault(place[:2], place)
+    for place in (place_of(doc, span) for span in exact_spans(doc, spans)):
+        places.setdefault(place[:2], place)
     return sorted(places.values())
+
+
+def exact_spans(doc: Doc, spans: Iterable[Span]) -> list[Span]:
+    """A span group keeps the offsets of a span inside a token, but gives the whole token's text."""
+    exact = (span_at(doc, s.start_char, s.end_char, s.label_) for s in spans if len(s))
+    return [span for span in exact if span.text.strip()]
 
 
 def write_clusters(doc: Doc, clusters: Sequence[Cluster], key: str = CLUSTERS_KEY) -> None:

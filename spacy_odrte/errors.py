@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 logger = logging.getLogger("spacy_odrte")
 
@@ -25,3 +27,11 @@ def tolerating(on_error: ErrorHandler) -> Iterator[None]:
         yield
     except UserError as error:
         on_error(error)
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that comes with one of our optional extras."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UserError(f'This needs {module}. Run: pip install "spacy-odrte[{extra}]"') from error

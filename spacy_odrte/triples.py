@@ -189,8 +189,12 @@ def place_of(doc: Doc, span: Span) -> Place:
     text = span.text
     if not text.strip():
         raise ValueError("A triple's head and tail must each hold a word, but one is empty.")
-    start = span.start_char + len(text) - len(text.lstrip())
-    return start, start + len(text.strip()), span.label_
+    return *trimmed(text, span.start_char), span.label_
+
+
+def trimmed(stretch: str, start: int) -> Offsets:
+    """The offsets of a stretch that begins at `start`, less the whitespace at its edges."""
+    return start + len(stretch) - len(stretch.lstrip()), start + len(stretch.rstrip())
 
 
 def _row_of(doc: Doc, triple: Triple) -> Row:

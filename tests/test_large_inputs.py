@@ -5,6 +5,7 @@ import gzip
 import json
 import zipfile
 import zlib
+from itertools import islice
 
 import pytest
 import spacy
@@ -14,6 +15,7 @@ from spacy_odrte.formats import limits
 from spacy_odrte.formats.reading import read_texts
 from spacy_odrte.formats.records import Record
 from spacy_odrte.workflows import extraction
+from spacy_odrte.workflows.journal import Journal
 
 from .toys import FACTS, FOUNDED, write_lines
 
@@ -29,12 +31,12 @@ def stop_after(odrte, monkeypatch):
     """Runs a command whose disk fills up after some records."""
 
     def run(count, *arguments):
-        def failing(nlp, records, extract=extraction.extract, **_):
-            yield from list(extract(nlp, records))[:count]
+        def failing(journal, records, add=Journal.add):
+            add(journal, islice(records, count))
             raise OSError(errno.ENOSPC, "No space left on device")
 
         with monkeypatch.context() as patch:
-            patch.setattr(extraction, "extract", failing)
+            patch.setattr(Journal, "add", failing)
             assert "kept for --resume" in odrte(*arguments, status=1)[1]
 
     return run
@@ -101,7 +103,7 @@ def test_new_words_do_not_pile_up(saved_model, monkeypatch):
     nlp = spacy.load(saved_model)
     before = len(nlp.vocab.strings)
     records = (Record("", f"{FOUNDED} Word{i} came.") for i in range(200))
-    for record in extraction.extract(nlp, records):
+    for record in extraction.Extraction(nlp)(records):
         assert (record.facts[0].head.label, *record.facts[0].strings) == (
             "PER",
             *min(FACTS[FOUNDED]),

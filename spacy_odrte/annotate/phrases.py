@@ -182,3 +182,7 @@ def _clause(head: Token, children: list[Token]) -> Iterator[Phrase]:
 
 def _opens_clause(child: Token) -> bool:
     return child.dep_ == "mark" or any(token.tag_.startswith("W") for token in child.subtree)
+
+
+def lemma_of(token: Token) -> str:
+    return token.lemma_.lower() or token.lower_

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from spacy.tokens import Doc, Span, Token
 
 from ..layers import Proposition
-from .phrases import AUXILIARIES, COORDINATION, NOUN_ENDINGS, SUBJECTS, extent, is_clause
+from .phrases import AUXILIARIES, COORDINATION, NOUN_ENDINGS, SUBJECTS, extent, is_clause, lemma_of
 from .propbank import Frame, Frames, stems
 
 AUXILIARY_FRAMES = {"be": "be.03", "have": "have.01", "do": "do.01"}
@@ -38,7 +38,7 @@ def propositions_of(doc: Doc, frames: Frames) -> Iterator[Proposition]:
     for token in doc:
         if not token.tag_.startswith("VB"):
             continue
-        predicate, lemma = doc[token.i : token.i + 1], token.lemma_.lower() or token.lower_
+        predicate, lemma = doc[token.i : token.i + 1], lemma_of(token)
         if token.dep_ in AUXILIARIES:
             yield Proposition(
                 predicate,

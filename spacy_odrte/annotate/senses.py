@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spacy.tokens import Doc, Span, Token
 
-from .phrases import AUXILIARIES
+from .phrases import AUXILIARIES, lemma_of
 from .propbank import stems
 from .wordnet import Sense, WordNet
 
@@ -47,7 +47,7 @@ class SenseChooser:
         return Signature(set(words), gloss, topic, frames)
 
     def __call__(self, doc: Doc) -> Iterator[Span]:
-        lemmas = list(map(_lemma, doc))
+        lemmas = list(map(lemma_of, doc))
         for start in range(0, len(doc), CONTEXT_WORDS):
             context = stems(lemmas[max(0, start - CONTEXT_WORDS) : start + 2 * CONTEXT_WORDS])
             for token in doc[start : start + CONTEXT_WORDS]:
@@ -67,7 +67,7 @@ class SenseChooser:
                         break
 
     def _choose(self, token: Token, pos: str, senses: list[Sense], context: set[str]) -> Sense:
-        kinds, lemma = [child.dep_ for child in token.children], _lemma(token)
+        kinds, lemma = [child.dep_ for child in token.children], lemma_of(token)
         if len(senses) == 1 or lemma == "be" or token.dep_ in AUXILIARIES:
             key = next(filter(None, map(SENSES_OF_BE.get, kinds)), None)
             return next((sense for sense in senses if sense.key == key), senses[0])
@@ -78,7 +78,9 @@ class SenseChooser:
             token.head,
             *(each for child in token.children for each in (child, *child.children)),
         ]
-        context, neighbours = (own - stems([lemma]) for own in (context, stems(map(_lemma, near))))
+        context, neighbours = (
+            own - stems([lemma]) for own in (context, stems(map(lemma_of, near)))
+        )
 
         def score(sense: Sense) -> float:
             words, gloss, topic, frames = self._signature(pos, sense.offset)
@@ -93,7 +95,3 @@ class SenseChooser:
             )
 
         return max(senses, key=score)
-
-
-def _lemma(token: Token) -> str:
-    return token.lemma_.lower() or token.lower_

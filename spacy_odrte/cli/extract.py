@@ -24,18 +24,30 @@ def extract(
     ] = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
+    ray: Annotated[
+        bool, typer.Option("--ray", help="Use the Ray cluster at RAY_ADDRESS, or this machine.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="The most workers for --ray. Default: one a CPU.")
+    ] = None,
 ) -> None:
     """Write each text with its triples."""
     from ..formats.docred import write_submission
     from ..workflows import extraction
     from ..workflows.pipelines import load_pipeline
+    from ..workflows.ray_run import Workers
+    from ..workflows.sources import Source
     from ..workflows.writing import check_output
 
     check_output(output)
     if submission and (find_entities or kind_of(output) not in ("", ".json")):
         raise UserError("A submission is a .json file, and is for DocRED's own entities.")
-    texts = extraction.Source(source, output, format, strict=strict)
-    nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)
+    texts = Source(source, output, format, strict=strict)
+    if workers and not ray:
+        raise UserError("--workers counts Ray's workers. Add --ray.")
+    if ray and not texts.can_be_read_again:
+        raise UserError("--ray needs a file or a folder as its input, not a pipe.")
+    nlp = load_pipeline(model, gpu_id=-1 if ray else gpu_id, threshold=threshold)
     # A bar would be drawn over results that go to the same terminal.
     tracker = untracked if output == STDIN and sys.stdout.isatty() else track
     extraction.run(
@@ -46,4 +58,5 @@ def extract(
         find_entities=find_entities,
         writer=write_submission if submission else None,
         track=tracker,
+        workers=Workers(model, workers, gpu_id >= 0, threshold, find_entities) if ray else None,
     )

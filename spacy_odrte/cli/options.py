@@ -9,7 +9,7 @@ import typer
 from ..choices import FORMATS, Match
 from ..errors import UserError
 
-OUTPUT_HELP = "A .jsonl, .json, .spacy, .csv, .tsv, .ttl, .graphml or .html file, or -."
+OUTPUT_HELP = "A .jsonl, .json, .parquet, .spacy, .csv, .tsv, .ttl, .graphml or .html file, or -."
 
 Format = Annotated[
     str | None,
@@ -19,7 +19,7 @@ ModelArgument = Annotated[str, typer.Argument(help="A trained pipeline: a folder
 Texts = Annotated[
     Path,
     typer.Argument(
-        metavar="INPUT", help="A text file, JSON Lines, CSV, a folder, or - for standard input."
+        metavar="INPUT", help="Text, JSON Lines, CSV, Parquet, a folder, or - for standard input."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from pydantic import TypeAdapter
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from ..errors import UserError
+from ..triples import Cluster, Row, stored_clusters, stored_rows, unplaced_triples
 from .files import reading_bytes
 from .findings import Findings
 from .limits import check_zlib
@@ -20,6 +22,7 @@ SUFFIX = ".spacy"
 # The user data key of a record's other fields, such as its id. They are kept as JSON, since
 # msgpack would turn lists into tuples.
 FIELDS_KEY = "odrte_fields"
+_STORED = TypeAdapter(tuple[list[Row], list[tuple[str, str, str]], list[Cluster] | None])
 
 
 def record_of(doc: Doc | Span, place: str) -> Record:
@@ -32,7 +35,7 @@ def record_of(doc: Doc | Span, place: str) -> Record:
 
         facts = [Fact(moved(t.head), t.relation, moved(t.tail), t.score) for t in doc._.triples]
         return Record(place, doc.text, facts if doc.doc._.has_triple_annotation else None)
-    return Record.of(doc, place, json.loads(doc.user_data.get(FIELDS_KEY, "{}")))
+    return Record.of(doc, place, {**json.loads(doc.user_data.get(FIELDS_KEY, "{}"))})
 
 
 def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
@@ -45,8 +48,23 @@ def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
         raise
     except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise UserError(f"{path}: this is not a DocBin. Write it with DocBin.to_disk.") from error
-    for number, doc in enumerate(docs.get_docs(vocab), start=1):
-        yield record_of(doc, f"{path}, document {number}")
+    number = 1
+    try:
+        for doc in docs.get_docs(vocab):
+            yield _checked_record(doc, f"{path}, document {number}")
+            number += 1
+    except (ValueError, LookupError, TypeError, OverflowError) as error:
+        raise UserError(f"{path}, document {number}: it is damaged. Write it again.") from error
+
+
+def _checked_record(doc: Doc, place: str) -> Record:
+    _STORED.validate_python((stored_rows(doc), unplaced_triples(doc), stored_clusters(doc)))
+    record = record_of(doc, place)
+    places = [place for cluster in stored_clusters(doc) or () for place in cluster]
+    places += [each for row in stored_rows(doc) for each in (row.head, row.tail, *row.evidence)]
+    if not all(0 <= start < end <= len(record.text) for start, end, *_ in places):
+        raise ValueError("A triple lies outside its text.")
+    return record
 
 
 def write(records: Iterable[Record], stream: BinaryIO, nlp: Language) -> None:

@@ -42,9 +42,9 @@ def parse(value: dict[str, Any], place: str) -> Record:
         for i, cluster in enumerate(parsed.clusters or ())
     ]
     fields = {"id": value["doc_key"]} if "doc_key" in value else {}
-    fields |= parsed.other_keys(value) | document_fields(tokens, parsed.sentences, clusters)
-    if parsed.clusters is None:
-        del fields["clusters"]
+    fields |= parsed.other_keys(value) | document_fields(
+        tokens, parsed.sentences, None if parsed.clusters is None else clusters
+    )
     record = Record(
         place, tokens.text, None if parsed.relations is None else facts, entities, fields
     )
@@ -53,10 +53,12 @@ def parse(value: dict[str, Any], place: str) -> Record:
 
 
 def document_fields(
-    tokens: Tokens, sentences: list[list[str]], clusters: list[list[Mention]]
+    tokens: Tokens, sentences: list[list[str]], clusters: list[list[Mention]] | None
 ) -> dict[str, Any]:
     """Sentences and coreference, kept beside the triples as character offsets."""
     firsts = list(accumulate(map(len, filter(None, sentences)), initial=0))[:-1]
     fields = {"sentence_starts": [tokens.starts[first] for first in firsts]}
+    if clusters is None:
+        return fields
     places = [[cast(Place, each[1:]) for each in cluster] for cluster in clusters if cluster]
     return with_clusters(fields, tokens.text, places)

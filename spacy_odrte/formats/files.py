@@ -18,6 +18,7 @@ from ..errors import UserError, logger
 from .limits import Expanding, check_expansion, join_lines, lines_of
 
 STDIN = Path("-")
+PARQUET = ".parquet"
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
 TIMEOUT_SECONDS = 60
 
@@ -37,18 +38,27 @@ def kind_of(path: Path) -> str:
 
 def members_of(archive: Path) -> Iterator[Path]:
     """The visible files of a zip archive, as paths that can only be read."""
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            entries = sorted(opened.infolist(), key=lambda entry: entry.filename)
-            if any(entry.flag_bits & 1 for entry in entries):
-                raise UserError(f"{archive}: it is encrypted. Unpack it first.")
-            # zipfile gives no more than the sizes that an archive declares.
-            check_expansion(archive.stat().st_size, sum(e.file_size for e in entries), archive)
-            for member in (zipfile.Path(opened, entry.filename) for entry in entries):
-                if member.is_file() and not member.name.startswith("."):
-                    yield cast(Path, member)
-    except zipfile.BadZipFile as error:
-        raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
+    with archive.open("rb") as stream:
+        try:
+            opened = _checked_zip(stream, archive)
+        except UserError:
+            raise
+        except Exception as error:  # zipfile has many kinds, and so has each of its compressors
+            raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
+        for name in sorted(opened.namelist()):
+            if (member := zipfile.Path(opened, name)).is_file() and member.name[:1] != ".":
+                yield cast(Path, member)
+
+
+def _checked_zip(stream: BinaryIO, archive: Path) -> zipfile.ZipFile:
+    opened = zipfile.ZipFile(stream)
+    if any(entry.flag_bits & 1 for entry in opened.infolist()):
+        raise UserError(f"{archive}: it is encrypted. Unpack it first.")
+    # zipfile gives no more than the sizes that an archive declares.
+    check_expansion(archive.stat().st_size, sum(e.file_size for e in opened.infolist()), archive)
+    if damaged := opened.testzip():
+        raise zipfile.BadZipFile(f"{damaged} is damaged")
+    return opened
 
 
 @contextmanager
@@ -65,9 +75,8 @@ def reading_bytes(path: Path) -> Iterator[BinaryIO]:
                     yield io.BufferedReader(Expanding(expanded, packed, path))
             else:
                 yield raw
-    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
-        kind = "gzip" if is_gzipped(path) else "zip"
-        raise UserError(f"{path}: this is not a whole {kind} file ({error}).") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: this is not a whole gzip file ({error}).") from error
 
 
 @contextmanager

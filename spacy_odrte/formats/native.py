@@ -8,6 +8,7 @@ from typing import Annotated, Any, BinaryIO
 
 from pydantic import AfterValidator, ConfigDict, StrictStr, ValidationError, model_validator
 
+from ..triples import trimmed
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
 from .structure import evidence_in
@@ -81,8 +82,7 @@ class NativeMention(Part):
             )
         if not found.strip():
             raise FieldError(field, f"characters {start} to {end} are blank. Correct the offsets.")
-        start += len(found) - len(found.lstrip())
-        return Mention(found.strip(), start, start + len(found.strip()), label)
+        return Mention(found.strip(), *trimmed(found, start), label)
 
 
 class NativeTriple(Part):

@@ -53,31 +53,36 @@ class _Contents:
         self.ladders[0].append(len(leaves))  # the top node
 
     def add_leaves(self, body: str) -> None:
-        shift, leaf, role, roles = self.starts[-1], 0, "", self.spans[ROLES]
+        leaf, role = 0, ""
         for line in body.splitlines():
             if match := _LEAF.fullmatch(line):
                 leaf = int(match[1])
             elif match := _NOTE.match(line):
-                kind, note, here = match[1], match[2].strip(), (shift + leaf, shift + leaf + 1)
-                if kind == "name" and (name := _NAME.match(note)):
-                    self.spans["names"].append(
-                        (shift + int(name[2]), shift + int(name[3]) + 1, name[1], "")
-                    )
-                elif kind == "sense":
-                    self.spans[SENSES].append((*here, unescape(note), ""))
-                elif kind == "prop":
-                    roles.append((*here, PREDICATE, unescape(note)))
+                self._add_note(match[1], match[2].strip(), leaf)
             elif (match := _POINTER.match(line)) and (role := match[1] or role) not in ("v", "C-v"):
-                start, end = (
-                    shift + int(match[2]),
-                    shift + self.ladders[int(match[2])][int(match[3])],
-                )
-                if roles[-1][1] == start and role.removeprefix("C-") == roles[-1][2] != (
-                    match[1] or ""
-                ):
-                    roles[-1] = roles[-1][0], end, *roles[-1][2:]
-                else:
-                    roles.append((start, end, role, ""))
+                self._add_argument(role, int(match[2]), int(match[3]), is_named=bool(match[1]))
+
+    def _add_note(self, kind: str, note: str, leaf: int) -> None:
+        shift = self.starts[-1]
+        here = shift + leaf, shift + leaf + 1
+        if kind == "name" and (name := _NAME.match(note)):
+            self.spans["names"].append(
+                (shift + int(name[2]), shift + int(name[3]) + 1, name[1], "")
+            )
+        elif kind == "sense":
+            self.spans[SENSES].append((*here, unescape(note), ""))
+        elif kind == "prop":
+            self.spans[ROLES].append((*here, PREDICATE, unescape(note)))
+
+    def _add_argument(self, role: str, leaf: int, height: int, *, is_named: bool) -> None:
+        """A further piece of an argument joins the last one if they touch."""
+        shift, roles = self.starts[-1], self.spans[ROLES]
+        start, end = shift + leaf, shift + self.ladders[leaf][height]
+        goes_on = role.startswith("C-") or not is_named
+        if goes_on and roles[-1][1:3] == (start, role.removeprefix("C-")):
+            roles[-1] = roles[-1][0], end, *roles[-1][2:]
+        else:
+            roles.append((start, end, role, ""))
 
     def add_chains(self, body: str) -> None:
         """Sentences are numbered through the file, whatever its sections."""

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from spacy.vocab import Vocab
 
 from ..choices import FORMATS
-from ..errors import ErrorHandler, UserError, logger, stop
+from ..errors import ErrorHandler, UserError, logger, require, stop
 from . import brat, docbin, json_records, onf, spreadsheet, triple_rows
 from .annotators import leave_out_negatives, reconcile
-from .files import STDIN, display_name, kind_of, members_of, reading, whole_text
+from .files import PARQUET, STDIN, display_name, kind_of, members_of, reading, whole_text
 from .findings import Findings
 from .onf_reader import read_onf
 from .records import Record
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-DATA_SUFFIXES = {*JSON_SUFFIXES, *spreadsheet.SUFFIXES, docbin.SUFFIX, brat.SUFFIX}
+DATA_SUFFIXES = {*JSON_SUFFIXES, *spreadsheet.SUFFIXES, docbin.SUFFIX, brat.SUFFIX, PARQUET}
 TEXT_SUFFIXES = {*DATA_SUFFIXES, onf.SUFFIX, ".txt", ".text", ".md", ""} - {brat.SUFFIX}
 _JSON_OPENING = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|(?<=\[)\s*$)')
 
@@ -33,11 +35,19 @@ def files_under(path: Path, suffixes: set[str]) -> tuple[list[Path], list[Path]]
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
     ]
+    if PARQUET in map(kind_of, visible):  # Spark leaves such files as _SUCCESS beside its parts
+        visible = [file for file in visible if file.suffix or not file.name.startswith("_")]
     files = [file for file in visible if kind_of(file) in suffixes]
     if not files:
         kinds = ", ".join(sorted(suffixes - {""}))
         raise UserError(f"{path}: this folder has no file that can be read ({kinds}).")
     return files, [file for file in visible if kind_of(file) not in suffixes]
+
+
+def parquet() -> Any:
+    """Our module for it, which needs an extra."""
+    require("pyarrow", "parquet")
+    return import_module(".parquet", __package__)
 
 
 def id_of(file: Path, source: Path) -> str:
@@ -60,7 +70,7 @@ def annotated_files(path: Path, format: str | None = None) -> list[Path]:
     format = format_named(format)
     suffixes = {"brat": {brat.SUFFIX}, "csv": spreadsheet.SUFFIXES, "docbin": {docbin.SUFFIX}}
     files, others = files_under(
-        path, suffixes.get(format, JSON_SUFFIXES) if format else DATA_SUFFIXES
+        path, suffixes.get(format, {*JSON_SUFFIXES, PARQUET}) if format else DATA_SUFFIXES
     )
     warn_of_skipped([file for file in others if not _is_brats_text(file)])
     return files
@@ -107,6 +117,8 @@ def _read_file(file: Path, source: Path, vocab: Vocab, format: str | None) -> It
     format = format or ("docbin" if kind == docbin.SUFFIX else "brat" if is_brat else None)
     if kind == onf.SUFFIX:
         yield Record.of(read_onf(file, vocab), name, {"id": id_of(file, source)})
+    elif kind == PARQUET:
+        yield from json_records.read_annotated(parquet().read_objects(file), format)
     elif format == "docbin":
         yield from docbin.read_records(file, vocab)
     elif format == "brat":
@@ -148,6 +160,9 @@ def read_texts(
     name, kind = display_name(file), kind_of(file)
     if kind in (docbin.SUFFIX, brat.SUFFIX, onf.SUFFIX, ".zip"):
         yield from map(Record.unannotated, reconcile(_read_file(file, file, Vocab(), None)))
+        return
+    if kind == PARQUET:
+        yield from json_records.read_texts(parquet().read_objects(file), on_error)
         return
     with reading(file) as stream:
         lines, looks_like_json = _peek(stream)

@@ -11,7 +11,7 @@ from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..clusters import has_clusters, link, linked_rows, write_clusters
+from ..clusters import exact_spans, has_clusters, link, linked_rows, write_clusters
 from ..errors import UserError
 from ..triples import (
     ENTITIES_KEY,
@@ -113,12 +113,7 @@ class Record:
         if doc._.has_triple_annotation:
             facts = [Fact.of(row, text) for row in rows]
             facts += [Fact(Mention(h), name, Mention(t)) for h, name, t in unplaced_triples(doc)]
-        # A span group keeps the offsets of a span inside a token, but gives the whole token's text.
-        entities = [
-            Mention.of(span_at(doc, span.start_char, span.end_char, span.label_))
-            for span in doc.spans.get(ENTITIES_KEY, ())
-            if span.text.strip()
-        ]
+        entities = list(map(Mention.of, exact_spans(doc, doc.spans.get(ENTITIES_KEY, ()))))
         fields = fields if clusters is None else structure.with_clusters(fields, text, clusters)
         return cls(place, text, facts, entities, fields, stored=doc)
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from ..triples import Cluster, Offsets, Place
+from ..triples import Cluster, Offsets, Place, trimmed
 
 _Pair = tuple[StrictInt, StrictInt]
 _Cluster = Annotated[list[_Pair | tuple[StrictInt, StrictInt, StrictStr]], Field(min_length=1)]
@@ -29,21 +29,20 @@ def _read(adapter: TypeAdapter, value: Any) -> Any:
         return None
 
 
-def _trimmed(place: Sequence[Any], text: str) -> Place:
+def _place(place: Sequence[Any], text: str) -> Place:
     start, end, *label = place
     found = text[start:end]
     if not 0 <= start < end <= len(text) or not found.strip():
         raise ValueError(f"{start} to {end} are not words among the text's {len(text)} characters")
-    start += len(found) - len(found.lstrip())
-    return start, start + len(found.strip()), "".join(label)
+    return *trimmed(found, start), "".join(label)
 
 
 def checked_clusters(fields: dict[str, Any], text: str) -> list[Cluster] | None:
     """Raises ValueError if they have our shape but do not fit the text."""
     if (clusters := _read(_CLUSTERS, fields.get("clusters"))) is None:
         return None
-    trimmed = ([_trimmed(place, text) for place in cluster] for cluster in clusters)
-    return [sorted({place[:2]: place for place in reversed(own)}.values()) for own in trimmed]
+    places = ([_place(place, text) for place in cluster] for cluster in clusters)
+    return [sorted({place[:2]: place for place in reversed(own)}.values()) for own in places]
 
 
 def clusters_in(fields: dict[str, Any], text: str) -> list[Cluster] | None:
@@ -54,7 +53,7 @@ def clusters_in(fields: dict[str, Any], text: str) -> list[Cluster] | None:
 
 def with_clusters(fields: dict[str, Any], text: str, clusters: Sequence[Cluster]) -> dict[str, Any]:
     """A value that this replaces and that meant something else is kept, under another key."""
-    if "clusters" in fields and clusters_in(fields, text) is None:
+    if fields.get("clusters") is not None and clusters_in(fields, text) is None:
         fields = fields | {"other clusters": fields["clusters"]}
     return fields | {"clusters": [[list(p if p[2] else p[:2]) for p in own] for own in clusters]}
 
@@ -67,5 +66,5 @@ def sentence_starts_in(fields: dict[str, Any], text: str) -> list[int] | None:
 def evidence_in(value: Any, text: str) -> tuple[Offsets, ...] | None:
     with suppress(ValueError):
         if (stretches := _read(_STRETCHES, value)) is not None:
-            return tuple(_trimmed(stretch, text)[:2] for stretch in stretches)
+            return tuple(_place(stretch, text)[:2] for stretch in stretches)
     return None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..choices import Scores
-from ..errors import UserError
+from ..errors import UserError, require
 from ..formats.files import kind_of, writing
 from ..scoring.significance import summarize
 
@@ -15,11 +15,7 @@ def check_plot(path: Path) -> Any:
     """Returns matplotlib's figure class, so that a run can fail before it begins."""
     if kind_of(path) not in SUFFIXES:
         raise UserError(f"{path}: give the plot a name that ends in {', '.join(SUFFIXES)}.")
-    try:
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise UserError('A plot needs matplotlib. Run: pip install "spacy-odrte[plot]"') from error
-    return Figure
+    return require("matplotlib.figure", "plot").Figure
 
 
 def plot_scores(scores: Scores, path: Path) -> None:

@@ -11,8 +11,8 @@ import torch
 from thinc.api import Model
 from torch import Tensor, nn
 
-from ..errors import UserError
-from .quantized import INPUTS, Graph, require
+from ..errors import UserError, require
+from .quantized import INPUTS, Graph
 from .shim import shims_in
 from .transformer import Grid, TokenTransformer
 
@@ -61,8 +61,8 @@ def export_rows(module: nn.Module, width: int) -> Tensor:
 
 def _export(module: nn.Module, example: dict[str, Tensor], free: tuple, kind: str) -> Tensor:
     """The graph's bytes."""
-    require("onnxscript")
-    quantization = require("onnxruntime.quantization")
+    require("onnxscript", "optimize")
+    quantization = require("onnxruntime.quantization", "optimize")
     with tempfile.TemporaryDirectory() as folder, _quietly():
         exact, rounded = Path(folder, "exact.onnx"), Path(folder, "int8.onnx")
         try:

@@ -1,26 +1,15 @@
 """A transformer in int8, run by ONNX Runtime."""
 
 import os
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..errors import UserError
+from ..errors import UserError, require
 from .transformer import Grid, Pieces, pool
 
 INPUTS = ["ids", "shapes", *Grid._fields]
-
-
-def require(name: str) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise UserError(
-            f'An optimized pipeline needs {name}. Run: pip install "spacy-odrte[optimize]"'
-        ) from error
 
 
 class Graph(nn.Module):
@@ -30,7 +19,7 @@ class Graph(nn.Module):
 
     def __init__(self, graph_size: int) -> None:
         super().__init__()
-        require("onnxruntime")
+        require("onnxruntime", "optimize")
         self.register_buffer("graph", torch.empty(graph_size, dtype=torch.uint8))
         # By process, since a session's threads do not survive a fork. A parent's is kept,
         # because freeing it would wait for those threads.
@@ -41,7 +30,7 @@ class Graph(nn.Module):
 
     def _session(self) -> Any:
         if os.getpid() not in self._sessions:
-            onnxruntime = require("onnxruntime")
+            onnxruntime = require("onnxruntime", "optimize")
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = torch.get_num_threads()
             # Between calls, torch needs the cores.

@@ -85,6 +85,9 @@ def _overlapping(
     return windows
 
 
+Groups = Iterable[Sequence[Window]]
+
+
 def group_windows(windows: Iterable[Window], budget: int) -> Iterator[Sequence[Window]]:
     """Groups of similar length, each within `budget` unless one window alone exceeds it."""
     group: list[Window] = []

@@ -1,6 +1,6 @@
 """The thinc models that join a tok2vec layer to a table network."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -14,14 +14,12 @@ from ..component.entities import Entity
 from ..runtime.features import Tok2Vec, encode_groups
 from ..runtime.precision import Precision
 from ..runtime.shim import ModuleShim, no_backprop, shim_of
-from ..runtime.windows import Window
+from ..runtime.windows import Groups, Window
 from .box_network import BoxNetwork
 from .examples import entity_tensor
 from .network import Batch, Entities, Gold, Writing
 from .vertex_network import VertexNetwork
 from .walks import Decoder
-
-Groups = Iterable[Sequence[Window]]
 
 
 class Search(NamedTuple):

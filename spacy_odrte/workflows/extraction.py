@@ -2,24 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.vocab import Vocab
 
-from ..errors import UserError, logger, tolerating
+from ..errors import ErrorHandler, UserError
 from ..formats import native, reading
-from ..formats.files import STDIN, apart_from_output, digests_of
-from ..formats.findings import Findings
+from ..formats.files import STDIN, digests_of
 from ..formats.records import Record
 from .journal import Journal
 from .pipelines import extractor_of
 from .reporting import Tracker, untracked
+from .sources import Check, Source
 from .writing import Writer, write_records
 
 SCORE_DIGITS = 4
@@ -29,49 +29,9 @@ BATCH_CHARACTERS = 200_000
 # So the first texts, which hold the common words, stay outside one.
 CHARACTERS_BEFORE_ZONES = 1_000_000
 
-
-class Source:
-    """The texts under a path, which is checked at once and read lazily."""
-
-    def __init__(self, path: Path, output: Path, format: str | None, *, strict: bool) -> None:
-        if format:
-            files = reading.annotated_files(path, format)
-        else:
-            files, others = reading.files_under(path, reading.TEXT_SUFFIXES)
-            reading.warn_of_skipped([file for file in others if file.suffix != ".partial"])
-        self.files = apart_from_output(files, output)
-        self.path, self.format, self.strict = path, format, strict
-        self.bad_count = 0
-
-    def texts(self, max_length: int, *, reads_clusters: bool) -> Iterator[Record]:
-        for record in self._records():
-            with tolerating(self._report):
-                record.check_text(max_length)
-                if reads_clusters:
-                    record.check_clusters()
-                yield record
-
-    def _records(self) -> Iterator[Record]:
-        if self.format:
-            records = reading.read_annotated(
-                self.path, Vocab(), self.format, files=self.files, findings=Findings()
-            )
-            yield from map(Record.unannotated, records)
-            return
-        for file in self.files:
-            text_id = None if file == STDIN else reading.id_of(file, self.path)
-            with tolerating(self._report):
-                yield from reading.read_texts(file, text_id=text_id, on_error=self._report)
-
-    def _report(self, error: UserError) -> None:
-        if self.strict:
-            raise error
-        self.bad_count += 1
-        logger.warning("Skipping %s", error)
-
-    @property
-    def can_be_read_again(self) -> bool:
-        return all(file != STDIN and file.is_file() for file in self.files)
+Batches = Iterable[list[Record]]
+# Gives the same batches at each call. It tells its argument of bad records, or with None the user.
+BatchReader = Callable[[ErrorHandler | None], Batches]
 
 
 def run(
@@ -83,16 +43,22 @@ def run(
     find_entities: bool = False,
     writer: Writer | None = None,
     track: Tracker = untracked,
+    workers: Callable[[BatchReader], Batches] | None = None,
 ) -> None:
-    """Raises, once the others are written, if some records were bad."""
+    """Raises, once the others are written, if some records were bad.
+
+    `workers` extract in place of this process.
+    """
     is_stream = output == STDIN or (output.exists() and not output.is_file())
     if resume and (is_stream or not source.can_be_read_again):
         raise UserError("--resume needs files for both input and output, not pipes. Name them.")
 
+    extraction, writer = Extraction(nlp, find_entities), writer or source.writer_for(output)
+
     def results(skipped: int) -> Iterable[Record]:
-        reads_clusters = extractor_of(nlp).links_mentions and not find_entities
-        records = islice(source.texts(nlp.max_length, reads_clusters=reads_clusters), skipped, None)
-        return track(extract(nlp, records, find_entities=find_entities), "Extracting", None)
+        read = partial(_read, source, extraction.check, skipped, nlp.batch_size)
+        batches = workers(read) if workers else map(extraction, read(None))
+        return track(chain.from_iterable(batches), "Extracting", None)
 
     written = output
     if is_stream:
@@ -105,33 +71,44 @@ def run(
                 raise UserError(f"{source.path}: no record could be read, and nothing was written.")
             if source.bad_count and output.exists():
                 written = output.with_name(f"incomplete-{output.name}")
-            write_records(journal.records(), written, nlp, writer)
+            write_records(journal, written, nlp, writer)
     if source.bad_count:
         kept = f" {output} is as it was, and the results are in {written}." * (written != output)
         raise UserError(f"{source.bad_count} bad records or files were skipped.{kept}")
 
 
-def extract(
-    nlp: Language, records: Iterable[Record], *, find_entities: bool = False
-) -> Iterator[Record]:
-    """Records in the order of the input. `docre` takes a record's clusters as its entities."""
-    seen, gives_entities = 0, extractor_of(nlp).links_mentions and not find_entities
+def _read(
+    source: Source, check: Check, skipped: int, size: int, on_error: ErrorHandler | None
+) -> Batches:
+    return _batches(islice(source.texts(check, on_error), skipped, None), size)
 
-    def prepare(record: Record) -> Doc:
-        doc = nlp.make_doc(record.text)
+
+class Extraction:
+    """Gives records their triples. `docre` takes a record's clusters as its entities."""
+
+    def __init__(self, nlp: Language, find_entities: bool = False) -> None:
+        self.nlp, self.characters_seen = nlp, 0
+        self.check = Check(nlp.max_length, extractor_of(nlp).links_mentions and not find_entities)
+
+    def __call__(self, records: Iterable[Record]) -> list[Record]:
+        batches = _batches(records, self.nlp.batch_size)
+        return [record for batch in batches for record in self._extract(batch)]
+
+    def _extract(self, batch: list[Record]) -> list[Record]:
+        is_zoned = self.characters_seen > CHARACTERS_BEFORE_ZONES
+        self.characters_seen += sum(len(record.text) for record in batch)
+        with self.nlp.memory_zone() if is_zoned else nullcontext():
+            docs = zip(batch, self.nlp.pipe(map(self._prepare, batch)), strict=True)
+            return [_with_triples(record, doc) for record, doc in docs]
+
+    def _prepare(self, record: Record) -> Doc:
+        doc = self.nlp.make_doc(record.text)
         # An unlabelled DyGIE++ or DocRED record has an empty list, and leaves them to be found.
-        if gives_entities and record.fields.get("clusters") is not None:
+        if self.check.reads_clusters and record.fields.get("clusters") is not None:
             listed = native.with_entities(record)
-            if listed.clusters or extractor_of(nlp).network.finder is None:
+            if listed.clusters or extractor_of(self.nlp).network.finder is None:
                 listed.give_entities(doc)
         return doc
-
-    for batch in _batches(records, nlp.batch_size):
-        with nlp.memory_zone() if seen > CHARACTERS_BEFORE_ZONES else nullcontext():
-            docs = zip(batch, nlp.pipe(map(prepare, batch)), strict=True)
-            results = [_with_triples(record, doc) for record, doc in docs]
-        seen += sum(len(record.text) for record in batch)
-        yield from results
 
 
 def _with_triples(record: Record, doc: Doc) -> Record:

@@ -72,7 +72,7 @@ class Journal:
                 stream.flush()
                 self.count += 1
 
-    def records(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Record]:
         with self.path.open("rb") as stream:
             if next(stream) != self.header or sum(1 for _ in stream) != self.count:
                 raise UserError(f"{self.path}: another run wrote here too. Run one at a time.")

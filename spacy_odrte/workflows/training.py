@@ -95,7 +95,8 @@ def train(
     progress = folder.begin(extractor.model, optimizer, resume=resume)
     if progress.step:
         logger.info("Resuming after step %d.", progress.step)
-    evaluation_steps = {-(-len(batches) * k // EVALUATIONS) for k in range(1, EVALUATIONS + 1)}
+    evaluations = max(1, nlp.config["preset"].get("evaluations", EVALUATIONS))
+    evaluation_steps = {-(-len(batches) * k // evaluations) for k in range(1, evaluations + 1)}
     fixed_threshold, saved_at = extractor.threshold, time.monotonic()
     for batch in track(batches[progress.step :], "Training", len(batches) - progress.step):
         # Seeded by step, so that a resumed run ends just as an uninterrupted one does.

@@ -12,7 +12,8 @@ from spacy.language import Language
 
 from ..errors import UserError
 from ..formats import docbin, native, triple_rows
-from ..formats.files import STDIN, kind_of, writing
+from ..formats.files import PARQUET, STDIN, kind_of, writing
+from ..formats.reading import parquet
 from ..formats.records import Record
 
 Writer = Callable[[Iterable[Record], BinaryIO], None]
@@ -47,6 +48,7 @@ WRITERS: dict[str, Writer] = {
     ".jsonl": native.write_lines,
     ".ndjson": native.write_lines,
     ".json": native.write_array,
+    PARQUET: lambda records, stream: parquet().write(records, stream),
     ".csv": partial(_write_rows, separator=","),
     ".tsv": partial(_write_rows, separator="\t"),
     ".ttl": _write_turtle,
@@ -61,8 +63,10 @@ def check_output(path: Path) -> None:
     if (kind := kind_of(path)) not in (*WRITERS, docbin.SUFFIX):
         raise UserError(
             f"{path}: cannot write {kind} files. "
-            "Use .jsonl, .json, .spacy, .csv, .tsv, .ttl, .graphml or .html."
+            "Use .jsonl, .json, .parquet, .spacy, .csv, .tsv, .ttl, .graphml or .html."
         )
+    if kind == PARQUET:
+        parquet()
 
 
 def write_records(
