@@ -165,6 +165,7 @@ def test_gold_mentions_come_from_triples_or_span_groups():
 @pytest.mark.parametrize("loss", ["afl", "bce"])
 def test_the_thesis_setting_learns_and_needs_entities(deeper_encoder, loss):
     off = "finds_entities node_pooling mention_pooling context distances type_constraints"
+    off += " nearest_mentions"
     model = dict.fromkeys(off.split(), False) | {"block_width": 0, "bridges": 0, "loss": loss}
     etc = {"text_share": 0.0, "radius": 4, "separate_projections": True, "unrelated_bias": 0.0}
     nlp = stories.build(deeper_encoder, etc, model)

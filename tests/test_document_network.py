@@ -77,6 +77,7 @@ def test_a_bridge_is_a_weighted_mean_over_third_entities():
 def test_the_classifier_is_atlops_for_one_pair():
     torch.manual_seed(0)
     parts = {"mention_pooling": True, "context": True, "block_width": 4, "distances": True}
+    parts["nearest_mentions"] = False
     net = pairs.PairClassifier(input_width=6, output_width=3, width=8, layers=3, bridges=0, **parts)
     encoding = Encoding(None, torch.randn(9, 6), torch.randn(9, 2, 3), torch.randn(9, 2, 3))
     mentions = torch.tensor([[0, 1], [7, 7], [2, 2], [4, 5]])
@@ -97,12 +98,35 @@ def test_the_classifier_is_atlops_for_one_pair():
     blocks = torch.cat(
         [torch.outer(head[i : i + 4].tanh(), tail[i : i + 4].tanh()) for i in (0, 4)]
     )
-    # The nearest mentions begin at pieces 7 and 4, and of two equal gaps the positive one wins.
-    gaps = net.distances[0](torch.tensor(-3)) + net.distances[1](torch.tensor(1))
+    # The nearest mentions begin at pieces 7 and 4, in sentences 2 and 1.
+    gaps = net.distances[0](torch.tensor(-3)) + net.distances[1](torch.tensor(-1))
     hidden = (head + tail + net.bilinear(blocks.flatten()) + gaps).relu()
     expected = net.output(net.dense[0](hidden).relu())
     torch.testing.assert_close(net(encoding, cast, torch.arange(3)).logits[0, 2], expected)
     torch.testing.assert_close(net(encoding, cast, torch.tensor([0, 2])).logits[0, 1], expected)
+
+
+@given(st.lists(st.tuples(st.integers(0, 10), st.integers(0, 1)), min_size=3, max_size=6))
+def test_a_pair_sees_its_nearest_mentions_and_what_lies_between(places):
+    torch.manual_seed(0)
+    net, pieces = pairs.NearestMentions(3, 2), torch.randn(12, 3)
+    spans = [(start, start + extra) for start, extra in places]
+    owners, sentences = sorted(i % 3 for i in range(len(spans))), [a // 6 for a, _ in spans]
+    cast = pairs.Cast(torch.zeros(3, 3), *map(torch.tensor, (spans, sentences, owners)))
+    heads, tails = net(pieces, cast, pairs._nearest_mentions(cast))
+    for head, tail in product(range(3), repeat=2):
+        gap, _, i, j = min(
+            (abs(sentences[i] - sentences[j]), abs(spans[i][0] - spans[j][0]), i, j)
+            for i, j in product(range(len(spans)), repeat=2)
+            if (owners[i], owners[j]) == (head, tail)
+        )
+        of_head, of_tail = (net.ends(pieces[[*spans[k]]].flatten()) for k in (i, j))
+        (_, end), (start, _) = sorted([spans[i], spans[j]])
+        if not gap and end + 1 < start:
+            between = net.between(pieces[end + 1 : start].mean(0))
+            of_head = of_head + (between if spans[i] < spans[j] else between.roll(2))
+        torch.testing.assert_close(heads[head, tail], of_head[:2])
+        torch.testing.assert_close(tails[head, tail], of_tail[2:])
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ class Reader(nn.Module):
 def build_etc(
     name: str,
     layers: int | None = None,
-    text_share: float = 0.5,
+    text_share: float = 0.67,
     radius: int = 512,
     separate_projections: bool = False,
     hard_masking: bool = True,

@@ -1,6 +1,6 @@
 """The thinc model that joins an ETC to the document network."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from thinc.api import Model
 from ..errors import UserError
 from ..runtime.precision import Precision
 from ..runtime.shim import ModuleShim, no_backprop, shim_of
-from ..runtime.windows import Window
+from ..runtime.windows import Groups, Window
 from ..runtime.words import Words
 from .entities import Entity, Given
 from .etc import Encoding, Halfway
@@ -21,7 +21,6 @@ from .losses import Loss
 from .network import DocumentNetwork
 from .passage import Finding, Names, Passage
 
-Groups = Iterable[Sequence[Window]]
 LayerSource = Callable[[Words], LayerNodes]
 
 
@@ -51,6 +50,7 @@ def build_document_model(
     mention_pooling: bool = True,
     context: bool = True,
     block_width: int = 4,
+    nearest_mentions: bool = True,
     distances: bool = True,
     bridges: int = 1,
     type_constraints: bool = True,
@@ -75,6 +75,7 @@ def build_document_model(
         mention_pooling=mention_pooling,
         context=context,
         block_width=block_width,
+        nearest_mentions=nearest_mentions,
         distances=distances,
         bridges=bridges,
         type_constraints=type_constraints,

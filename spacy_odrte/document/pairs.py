@@ -63,6 +63,30 @@ class Bridge(nn.Module):
         return table + self.output(mixed.flatten(0, 1).permute(1, 2, 0))
 
 
+class NearestMentions(nn.Module):
+    """A pair's two nearest mentions, and the mean of the pieces between them in one sentence.
+
+    Pooling blurs the one place that states a fact, and attention is slow to learn to find it.
+    """
+
+    def __init__(self, input_width: int, width: int) -> None:
+        super().__init__()
+        self.ends = nn.Linear(2 * input_width, 2 * width, bias=False)
+        self.between = nn.Linear(input_width, 2 * width, bias=False)
+
+    def forward(self, pieces: Tensor, cast: Cast, nearest: Tensor) -> tuple[Tensor, Tensor]:
+        """What to add to each pair's head and tail: [entities, entities, width]."""
+        heads, tails = self.ends(pieces[cast.pieces].flatten(1)).chunk(2, 1)
+        (firsts, lasts), sentences = cast.pieces.T[:, nearest], cast.sentences[nearest]
+        start = lasts.amin(0) + 1
+        end = torch.where(sentences[0] == sentences[1], firsts.amax(0).maximum(start), start)
+        # One projection for a head that comes first, and one for a tail that does.
+        sums = functional.pad(self.between(pieces).float().cumsum(0), (0, 0, 1, 0))
+        sums, order = sums.unflatten(1, (2, -1)), (firsts[0] >= firsts[1]).long()
+        between = (sums[end, order] - sums[start, order]) / (end - start).clamp(min=1)[..., None]
+        return heads[nearest[0]] + between, tails[nearest[1]]
+
+
 class PairClassifier(nn.Module):
     """The thesis's is `layers` dense layers on the two entities' nodes. The rest is optional.
 
@@ -80,6 +104,7 @@ class PairClassifier(nn.Module):
         mention_pooling: bool,
         context: bool,
         block_width: int,
+        nearest_mentions: bool,
         distances: bool,
         bridges: int,
     ) -> None:
@@ -87,6 +112,7 @@ class PairClassifier(nn.Module):
         self.mention_pooling, self.block_width = mention_pooling, block_width
         self.ends = nn.Linear(input_width * (1 + mention_pooling), 2 * width)
         self.context = nn.Linear(input_width, 2 * width, bias=False) if context else None
+        self.nearest = NearestMentions(input_width, width) if nearest_mentions else None
         self.bilinear = nn.Linear(width * block_width, width, bias=False) if block_width else None
         self.distances = nn.ModuleList(DistanceEmbedding(width) for _ in range(2 * distances))
         self.bridges = nn.Sequential(*(Bridge(width) for _ in range(bridges)))
@@ -110,6 +136,10 @@ class PairClassifier(nn.Module):
             focus = _focus(encoding, cast)
             for_heads, for_tails = (focus @ self.context(encoding.pieces)).chunk(2, 2)
             heads, tails = heads + for_heads, tails + for_tails
+        nearest = _nearest_mentions(cast)
+        if self.nearest is not None:
+            for_heads, for_tails = self.nearest(encoding.pieces, cast, nearest)
+            heads, tails = heads + for_heads, tails + for_tails
         table = heads + tails
         if self.bilinear is not None:
             heads, tails = (
@@ -119,7 +149,7 @@ class PairClassifier(nn.Module):
         for embedding, places in zip(
             self.distances, (cast.pieces[:, 0], cast.sentences), strict=False
         ):
-            table = table + embedding(_nearest_gaps(places, owners, len(chosen)))
+            table = table + embedding(places[nearest[1]] - places[nearest[0]])
         table = self.bridges(table.relu())
         for layer in self.dense:
             table = layer(table).relu()
@@ -143,10 +173,12 @@ def _focus(encoding: Encoding, cast: Cast) -> Tensor:
     return shared / (shared.sum(2, keepdim=True) + 1e-20)
 
 
-def _nearest_gaps(places: Tensor, owners: Tensor, count: int) -> Tensor:
-    """[entities, entities]: the signed distance between their two nearest mentions."""
-    gaps = places - places[:, None]
-    ranks, cells = 2 * gaps.abs() + (gaps < 0), owners[:, None] * count + owners
-    least = ranks.new_zeros(count * count)
-    least.scatter_reduce_(0, cells.flatten(), ranks.flatten(), "amin", include_self=False)
-    return (least // 2 * (1 - 2 * (least % 2))).view(count, count)
+def _nearest_mentions(cast: Cast) -> Tensor:
+    """[2, entities, entities]: a mention of each, by fewest sentences and then pieces between."""
+    count, size, starts = len(cast.nodes), len(cast.owners), cast.pieces[:, 0]
+    sentence_gaps, gaps = ((each - each[:, None]).abs() for each in (cast.sentences, starts))
+    ranks = (sentence_gaps * (starts.max() + 1) + gaps).flatten() * size**2
+    ranks += torch.arange(size**2, device=ranks.device)
+    cells = (cast.owners[:, None] * count + cast.owners).flatten()
+    least = ranks.new_zeros(count**2).scatter_reduce_(0, cells, ranks, "amin", include_self=False)
+    return torch.stack([least // size % size, least % size]).view(2, count, count)

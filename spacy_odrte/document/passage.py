@@ -20,7 +20,8 @@ from .layer_nodes import LayerNodes
 from .network import NO_TYPE, DocumentNetwork, Facts
 from .pairs import Cast
 
-MIN_MENTION_CHANCE = 0.5
+# Below a half, since a name with an unclear edge, such as "Dr. Holt", splits its chance.
+MIN_MENTION_CHANCE = 0.3
 
 
 class Names(NamedTuple):

@@ -14,7 +14,7 @@ from ..component.alignment import relation_id
 from ..component.entities import write_entities
 from ..component.pipe import Extractor
 from ..errors import UserError
-from ..runtime.windows import Window, cut_passages, group_windows
+from ..runtime.windows import Groups, Window, cut_passages, group_windows
 from ..runtime.words import Words
 from ..triples import span_at, store_rows
 from . import model as networks
@@ -82,7 +82,7 @@ class DocumentExtractor(Extractor):
     def _cut(self, words: Words, doc_index: int = 0) -> list[Window]:
         return cut_passages(words, doc_index, size=self._size)
 
-    def _groups(self, texts: Iterable[tuple[int, Words]]) -> networks.Groups:
+    def _groups(self, texts: Iterable[tuple[int, Words]]) -> Groups:
         windows = (window for index, words in texts for window in self._cut(words, index))
         return group_windows(windows, self._budget)
 
