@@ -1,30 +1,40 @@
-"""What needs a new process to measure: starting up, and memory against a document's length."""
+"""What needs a new process to measure: starting up, and memory against the input's size."""
 
 import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
 
+import srsly
 from matplotlib.figure import Figure
 
 from .timing import print_table
 
 WORD_COUNTS = 1_000, 10_000, 25_000, 50_000, 100_000
+TEXT_COUNTS = 10_000, 100_000
 # Linux's high-water mark, since `ru_maxrss` starts from that of the parent process.
-READ_DOCUMENT = """
+REPORT = """
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(json.dumps([time.perf_counter() - start, peak / 1e6]))
+"""
+EXTRACT = f"""
+import json, re, sys, time
+start = time.perf_counter()
+from spacy_odrte.cli import app
+app(["extract", *sys.argv[1:]], standalone_mode=False)
+{REPORT}"""
+READ_DOCUMENT = f"""
 import json, re, sys, time, spacy
 nlp = spacy.load(sys.argv[1])
 nlp("This sentence only warms the code up.")
 text = sys.stdin.read()
 start = time.perf_counter()
 nlp(text)._.triples
-seconds = time.perf_counter() - start
-peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-print(json.dumps([seconds, peak / 1e6]))
-"""
+{REPORT}"""
 
 
 def start_up(models: dict[str, str], data: Path, rounds: int) -> None:
@@ -51,6 +61,20 @@ def start_up(models: dict[str, str], data: Path, rounds: int) -> None:
         for name, arguments in commands.items()
     ]
     print_table(["a whole process", "seconds"], rows)
+
+
+def corpora(name: str, model: str, texts: list[str]) -> None:
+    """Each text has a word of its own, so that the vocabulary grows as a real corpus's does."""
+    rows = []
+    for count, options in [*((count, []) for count in TEXT_COUNTS), (TEXT_COUNTS[0], ["--ray"])]:
+        with tempfile.TemporaryDirectory() as scratch:
+            source, output = Path(scratch, "in.jsonl"), Path(scratch, "out.jsonl")
+            numbered = zip(range(count), cycle(texts))
+            srsly.write_jsonl(source, ({"text": f"{text} Ref{i}"} for i, text in numbered))
+            command = [sys.executable, "-c", EXTRACT, model, source, "--output", output, *options]
+            seconds, peak = json.loads(subprocess.check_output(command))
+        rows.append([" ".join([f"{count:,}", *options]), f"{seconds:.0f}", f"{peak:.2f}"])
+    print_table([f"{name}, texts", "seconds", "the command's own peak GB"], rows)
 
 
 def lengths(name: str, model: str, texts: list[str], plot: Path | None) -> None:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed training/webnlg/{accurate,fast}/model-best assets/webnlg/test.jsonl
 
-Each model is also timed after `odrte optimize`. The last one serves for the relations and lengths.
+Each model is also timed after `odrte optimize`. The last one serves for the other parts.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from spacy_odrte.workflows.pipelines import extractor_of
 from . import processes, throughput
 from .timing import pipeline_rate, race
 
-PARTS = "inference", "training", "relations", "start-up", "lengths"
+PARTS = "inference", "training", "relations", "start-up", "lengths", "corpora"
 RELATION_COUNTS = 5, 50, 200, 1000
 NEVER = -1e4
 
@@ -72,6 +72,7 @@ def main() -> None:
             "relations": partial(race, name, counts, [], arguments.rounds),
             "start-up": partial(processes.start_up, models, arguments.data, 1),
             "lengths": partial(processes.lengths, name, path, texts, arguments.plot),
+            "corpora": partial(processes.corpora, name, path, texts),
         }
         for part in arguments.parts:
             parts[part]()
