@@ -3,6 +3,7 @@
 import errno
 import gzip
 import json
+import sys
 import zipfile
 import zlib
 from itertools import islice
@@ -70,6 +71,16 @@ def test_resuming_with_anything_else_is_refused(odrte, stop_after, saved_model, 
     assert "not pipes" in odrte("extract", saved_model, source, "--resume", status=1)[1]
     odrte("extract", saved_model, source, *output[:2])
     assert len(output[1].read_text().splitlines()) == 31
+
+
+def test_a_mistake_in_resuming_keeps_the_finished_work(
+    odrte, stop_after, saved_model, source, monkeypatch
+):
+    command = "extract", saved_model, source, "-o", source.with_name("out.jsonl"), "--resume"
+    stop_after(7, *command)
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "spacy-odrte[ray]" in odrte(*command, "--ray", status=1)[1]
+    assert "after 7 texts" in odrte(*command)[1]
 
 
 def test_a_users_own_partial_file_is_left_alone(odrte, saved_model, source, tmp_path):

@@ -2,6 +2,7 @@ import datetime
 import decimal
 import json
 
+import pandas
 import pyarrow as arrow
 import pytest
 from hypothesis import given
@@ -93,3 +94,51 @@ def test_any_keys_survive(tmp_path_factory, rows):
     expected = [row | {"text": "Hi", "triples": []} for row in rows]
     found = [row for _, row in ours.read_objects(path)]
     assert json.dumps(found, sort_keys=True) == json.dumps(expected, sort_keys=True)
+
+
+@pytest.fixture
+def extracted(odrte, saved_model, tmp_path):
+    """Runs on the folder `in`, and gives the output and the notices."""
+    (tmp_path / "in").mkdir()
+
+    def run(status=0):
+        output = tmp_path / "out.parquet"
+        err = odrte("extract", saved_model, tmp_path / "in", "-o", output, status=status)[1]
+        return parquet.read_table(output), err
+
+    return run
+
+
+def test_damage_costs_only_its_own_rows(extracted, tmp_path):
+    texts = arrow.array([b"caf\xe9", FOUNDED.encode()]).view(arrow.string())
+    parquet.write_table(arrow.table({"id": [1, 2], "text": texts}), tmp_path / "in/1.parquet")
+    parquet.write_table(arrow.table({"id": [3], "text": ["So."]}), tmp_path / "in/11.parquet")
+    parquet.write_table(arrow.table({"id": [4], "text": [None]}), tmp_path / "in/2.parquet")
+    parquet.write_table(arrow.table({"id": [5], "text": ["So."]}), tmp_path / "in/22.parquet")
+    (tmp_path / "in/0.parquet").touch()
+    result, err = extracted(status=1)
+    assert result["id"].to_pylist() == [2, 3, 5]
+    assert "1.parquet, row 1" in err and "0.parquet: this is not a whole" in err
+
+
+def test_shards_from_pandas_read_back_in_pandas(extracted, tmp_path):
+    frames = [
+        pandas.DataFrame(
+            {"text": "So.", "kind": pandas.Categorical(f"{name}{i}" for i in range(count))}
+        ).set_axis([f"{name} {i}" for i in range(count)])
+        for name, count in (("a", 100), ("b", 100), ("c", 300))
+    ]
+    for name, frame in zip("abc", frames, strict=True):
+        frame.assign(clusters=[[7]] * len(frame)).to_parquet(tmp_path / f"in/{name}.parquet")
+    (tmp_path / "in/README.md").write_text("A dataset.")
+    (tmp_path / "in/_temporary").mkdir()
+    frames[0].to_parquet(tmp_path / "in/_temporary/a.parquet")
+    result = extracted()[0]
+    assert result.to_pandas()["kind"].to_dict() == pandas.concat(frames)["kind"].to_dict()
+    assert result["clusters"].to_pylist() == [[7]] * 500
+
+
+def test_sparks_far_dates_are_kept(extracted, tmp_path):
+    table = arrow.table({"text": ["So."], "until": [datetime.datetime(9999, 12, 31)]})
+    parquet.write_table(table, tmp_path / "in/a.parquet", use_deprecated_int96_timestamps=True)
+    assert extracted()[0].drop_columns("triples") == table

@@ -9,8 +9,13 @@ import spacy
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.reading import read_annotated
 from spacy_odrte.formats.records import Record
+from spacy_odrte.workflows.run_folder import RunFolder
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+
+
+def unscored(fact):
+    return fact._replace(score=None, evidence=[*map(tuple, fact.evidence)])
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
@@ -21,9 +26,10 @@ def test_a_stored_pipeline_still_predicts_its_stored_output(folder, name):
     records = list(read_annotated(folder / name, nlp.vocab))
     assert [record.fields["id"] for record in records] == list(range(11))
     for pipeline in (nlp, saved_again):
+        assert any(record.facts for record in records)
         for record in records:
             facts = Record.of(pipeline(record.text), "", {}).facts
-            assert [fact[:3] for fact in facts] == [fact[:3] for fact in record.facts]
+            assert [*map(unscored, facts)] == [*map(unscored, record.facts)]
             scores = [fact.score for fact in record.facts]
             assert [fact.score for fact in facts] == pytest.approx(scores, abs=1e-4)
 
@@ -46,3 +52,15 @@ def test_a_pipeline_without_its_weights_does_not_load(saved_model, tmp_path):
     shutil.copytree(saved_model, tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors"))
     with pytest.raises(OSError, match="weights-0"):
         spacy.load(tmp_path / "copy")
+
+
+def test_damaged_weights_give_a_clear_error(saved_model, tmp_path):
+    shutil.copytree(saved_model, tmp_path / "copy")
+    (tmp_path / "copy/odrte/weights-0.safetensors").write_bytes(b"cut")
+    with pytest.raises(UserError, match="damaged"):
+        spacy.load(tmp_path / "copy")
+
+
+def test_a_kill_between_the_moves_of_a_save_leaves_the_last_model(saved_model, tmp_path):
+    shutil.copytree(saved_model, tmp_path / ".model-best.old")
+    assert spacy.load(RunFolder(tmp_path, "").best).pipe_names == ["odrte"]

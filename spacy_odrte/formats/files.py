@@ -153,6 +153,12 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(new, ignore_errors=True)
 
 
+def restore_folder(path: Path) -> None:
+    """Undo a `replacing_folder` that was killed between its two moves."""
+    if not path.exists() and (old := path.with_name(f".{path.name}.old")).exists():
+        old.rename(path)
+
+
 def apart_from_output(files: list[Path], output: Path) -> list[Path]:
     """The inputs, less the empty file that a shell has just made for standard output."""
     if output != STDIN and not output.exists():

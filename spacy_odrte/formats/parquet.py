@@ -4,20 +4,23 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as arrow
 from pyarrow import parquet
 
-from ..errors import UserError
+from ..errors import ErrorHandler, UserError, stop
 from . import native
 from .limits import check_expansion
 from .records import Record
 
 ROWS_AT_ONCE = 1024
+UNREADABLE = "a value cannot be read, such as text that is not UTF-8. Correct it."
+# By default a whole file is buffered, and Spark's times wrap round outside 1677 to 2262.
+_READING = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
 _INTEGER, _TEXT, _JSON = arrow.int64(), arrow.string(), arrow.json_()
 _MENTION = arrow.struct({"text": _TEXT, "start": _INTEGER, "end": _INTEGER, "label": _TEXT})
 _TRIPLE = {"head": _MENTION, "relation": _TEXT, "tail": _MENTION, "score": arrow.float64()}
@@ -31,7 +34,7 @@ _SCALARS = {bool: arrow.bool_(), int: _INTEGER, float: arrow.float64(), str: _TE
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
-        with parquet.ParquetFile(path) as file:
+        with parquet.ParquetFile(path, **_READING) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_expansion(path.stat().st_size, sum(g.total_byte_size for g in groups), path)
             yield file
@@ -41,25 +44,34 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _tables(path: Path) -> Iterator[Any]:
     with _opened(path) as file:
-        for batch in file.iter_batches(ROWS_AT_ONCE):
-            batch.validate(full=True)
-            yield arrow.table(batch)
+        yield from map(arrow.table, file.iter_batches(ROWS_AT_ONCE))
 
 
-def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    rows = (row for table in _tables(path) for row in objects_of(table, str(path)))
-    return ((f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
+def _places(path: Path) -> Iterator[str]:
+    return (f"{path}, row {number}" for number in count(1))
 
 
-def objects_of(table: Any, name: str) -> list[dict[str, Any]]:
-    """The rows as JSON would hold them."""
+def read_objects(path: Path, on_error: ErrorHandler = stop) -> Iterator[tuple[str, dict[str, Any]]]:
+    rows = chain.from_iterable(objects_of(table, str(path)) for table in _tables(path))
+    for place, row in zip(_places(path), rows, strict=False):
+        if row is None:
+            on_error(UserError(f"{place}: {UNREADABLE}"))
+        else:
+            yield place, row
+
+
+def objects_of(table: Any, name: str) -> Sequence[dict[str, Any] | None]:
+    """The rows as JSON would hold them, with None for each that cannot be read."""
     keys = _keys_of(table)
     if len(set(keys)) < len(keys):
         raise UserError(f"{name}: two columns have one name. Rename one.")
     try:
+        table.validate(full=True)
         columns = dict(zip(keys, map(_values_of, table.columns), strict=True))
-    except (ValueError, OverflowError) as error:
-        raise UserError(f"{name}: a column holds a value that cannot be read ({error}).") from error
+    except (ValueError, OverflowError):
+        if len(table) <= 1:
+            return [None] * len(table)
+        return [objects_of(table.slice(i, 1), name)[0] for i in range(len(table))]
     if "triples" in columns:
         columns["triples"] = _without_nulls(columns["triples"])
     return [dict(zip(keys, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -102,49 +114,64 @@ def with_columns(table: Any, rows: Sequence[dict[str, Any]], types: Mapping[str,
         if kind == _JSON:
             cells = [None if cell is None else json.dumps(cell) for cell in cells]
         columns[key] = arrow.array(cells, kind)
-    return arrow.table(columns)
+    return arrow.table(columns, metadata=table.schema.metadata)
 
 
 def shared_schema(files: Iterable[Path]) -> Any:
-    schemas = [arrow.schema([])]
+    """With the first file's metadata. A file that cannot be opened is reported in reading."""
+    schemas: list[Any] = []
     for path in files:
-        with _opened(path) as file:
-            own = [field.with_nullable(True) for field in file.schema_arrow]
         try:
-            schemas = [arrow.unify_schemas([*schemas, arrow.schema(own)])]
+            with suppress(UserError), _opened(path) as file:
+                schemas.append(_widened(file.schema_arrow))
+            schemas = schemas and [arrow.unify_schemas(schemas, promote_options="permissive")]
         except arrow.ArrowException as error:
             raise UserError(
                 f"{path}: its columns do not fit those of the other files ({error}). "
                 "Write JSON Lines, or take the files one at a time."
             ) from error
-    return schemas[0]
+    return schemas[0] if schemas else arrow.schema([])
+
+
+def _widened(schema: Any) -> Any:
+    """Other files may lack a column, or add to its categories."""
+    types = [
+        arrow.dictionary(arrow.int32(), kind.value_type, kind.ordered)
+        if arrow.types.is_dictionary(kind)
+        else kind
+        for kind in schema.types
+    ]
+    return arrow.schema(zip(schema.names, types, strict=True), schema.metadata)
 
 
 def write(
-    records: Iterable[Record], stream: BinaryIO, sources: Mapping[str, Path] | None = None
+    records: Iterable[Record],
+    stream: BinaryIO,
+    sources: Sequence[Path] = (),
+    replaced: Iterable[str] = (),
 ) -> None:
-    """If the records came from the Parquet files `sources`, their columns keep their types."""
+    """Records that came from the Parquet `sources` keep their columns, but for those `replaced`."""
     # The types take a pass of their own.
     records = list(records) if isinstance(records, Iterator) else records
-    kept = shared_schema(sources.values() if sources else ()).empty_table()
-    types = _column_types(records, leaving={*_keys_of(kept)} - {"triples", "clusters"})
-    originals, remaining = _original_rows(sources or {}), iter(records)
+    kept = shared_schema(sources).empty_table()
+    types = _column_types(records, leaving={*_keys_of(kept)} - {*replaced})
+    originals, remaining = _original_rows(sources), iter(records)
     with parquet.ParquetWriter(stream, with_columns(kept, [], types).schema) as writer:
         while batch := list(islice(remaining, ROWS_AT_ONCE)):
             rows = [
-                next(row for place, row in originals if record.place.endswith(place))
+                next(row for place, row in originals if place == record.place)
                 for record in (batch if sources else ())
             ]
-            table = arrow.concat_tables([kept, *rows], promote_options="default")
+            table = arrow.concat_tables([kept, *rows], promote_options="permissive")
             table = with_columns(table.combine_chunks(), list(map(native.to_json, batch)), types)
             writer.write_table(table)
 
 
-def _original_rows(sources: Mapping[str, Path]) -> Iterator[tuple[str, Any]]:
-    """Each with the end of its place, which stays the same if the files' folder moves."""
-    for name, path in sources.items():
+def _original_rows(sources: Iterable[Path]) -> Iterator[tuple[str, Any]]:
+    for path in sources:
         rows = (table.slice(i, 1) for table in _tables(path) for i in range(len(table)))
-        yield from ((f"{Path(name)}, row {n}", row) for n, row in enumerate(rows, start=1))
+        with suppress(UserError):  # reading stopped there too
+            yield from zip(_places(path), rows, strict=False)
 
 
 def _column_types(records: Iterable[Record], leaving: set[str]) -> dict[str, Any]:

@@ -35,13 +35,18 @@ def files_under(path: Path, suffixes: set[str]) -> tuple[list[Path], list[Path]]
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
     ]
-    if PARQUET in map(kind_of, visible):  # Spark leaves such files as _SUCCESS beside its parts
-        visible = [file for file in visible if file.suffix or not file.name.startswith("_")]
     files = [file for file in visible if kind_of(file) in suffixes]
+    if PARQUET in map(kind_of, files):
+        files = [file for file in files if not _describes_dataset(file.relative_to(path))]
     if not files:
         kinds = ", ".join(sorted(suffixes - {""}))
         raise UserError(f"{path}: this folder has no file that can be read ({kinds}).")
-    return files, [file for file in visible if kind_of(file) not in suffixes]
+    return files, sorted({*visible} - {*files})
+
+
+def _describes_dataset(file: Path) -> bool:
+    """Spark's _SUCCESS and _temporary, and a Hugging Face dataset's card, are not its data."""
+    return file.name == "README.md" or any(part[0] == "_" for part in file.parts)
 
 
 def parquet() -> Any:
@@ -162,7 +167,7 @@ def read_texts(
         yield from map(Record.unannotated, reconcile(_read_file(file, file, Vocab(), None)))
         return
     if kind == PARQUET:
-        yield from json_records.read_texts(parquet().read_objects(file), on_error)
+        yield from json_records.read_texts(parquet().read_objects(file, on_error), on_error)
         return
     with reading(file) as stream:
         lines, looks_like_json = _peek(stream)

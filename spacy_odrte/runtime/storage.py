@@ -9,6 +9,7 @@ from pathlib import Path
 import safetensors.torch
 from thinc.api import Model
 
+from ..errors import UserError
 from .shim import ModuleShim, shims_in
 
 MODEL_FILE = "model"
@@ -36,5 +37,8 @@ def load_model(model: Model, folder: Path) -> None:
     model.from_disk(folder / MODEL_FILE)
     for shim, path in _weight_files(model, folder):
         if shim.weights_are_apart:
-            safetensors.torch.load_model(shim.module, path)
+            try:
+                safetensors.torch.load_model(shim.module, path)
+            except (safetensors.SafetensorError, RuntimeError) as error:
+                raise UserError(f"{path}: it is damaged, or does not fit the config.") from error
             shim.weights_are_apart = False

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -53,7 +53,11 @@ def run(
     if resume and (is_stream or not source.can_be_read_again):
         raise UserError("--resume needs files for both input and output, not pipes. Name them.")
 
-    extraction, writer = Extraction(nlp, find_entities), writer or source.writer_for(output)
+    extraction, is_copied = Extraction(nlp, find_entities), source.is_copied_to(output)
+    if is_copied:
+        reading.parquet().shared_schema(source.files)  # refuse before the work, not after it
+        replaced = ["triples"] + ["clusters"] * extractor_of(nlp).links_mentions
+        writer = partial(reading.parquet().write, sources=source.files, replaced=replaced)
 
     def results(skipped: int) -> Iterable[Record]:
         read = partial(_read, source, extraction.check, skipped, nlp.batch_size)
@@ -64,7 +68,9 @@ def run(
     if is_stream:
         write_records(results(0), output, nlp, writer)
     else:
-        fingerprint = _fingerprint(nlp, source, find_entities) if source.can_be_read_again else None
+        # Copying finds a record's row by its place, so then the files may not move.
+        settings = [find_entities, *map(str, source.files if is_copied else ())]
+        fingerprint = _fingerprint(nlp, source, settings) if source.can_be_read_again else None
         with Journal(output, fingerprint).keeping(resume=resume) as journal:
             journal.add(results(journal.count))
             if source.bad_count and not journal.count:
@@ -129,11 +135,11 @@ def _batches(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
         yield batch
 
 
-def _fingerprint(nlp: Language, source: Source, find_entities: bool) -> str:
+def _fingerprint(nlp: Language, source: Source, settings: Sequence[object]) -> str:
     """Of the contents, so that the model and the input may have moved."""
     model = sorted(file for file in nlp.path.rglob("*") if file.is_file()) if nlp.path else []
     texts = [file.with_suffix(".txt") for file in source.files if file.suffix == ".ann"]
-    parts: list[object] = [extractor_of(nlp).threshold, source.format, find_entities]
+    parts: list[object] = [extractor_of(nlp).threshold, source.format, *settings]
     parts += [reading.id_of(file, source.path) for file in source.files]
     parts += digests_of([*model, *source.files, *filter(Path.exists, texts)])
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -23,18 +23,20 @@ class Journal:
         self.header = json.dumps({"odrte_run": fingerprint}).encode() + b"\n"
         self.can_resume = fingerprint is not None
         self.count = 0
+        self._is_reading = False
 
     @contextmanager
     def keeping(self, *, resume: bool) -> Iterator[Self]:
         """The journal stays only if a failure leaves work to resume."""
         self._begin(resume=resume)
-        if self.count:
+        if resumed := self.count:
             logger.info("Resuming after %d texts.", self.count)
         try:
             yield self
         except BaseException as error:
-            # After a UserError the input has to change, so nothing could resume from this.
-            if self.count and not isinstance(error, UserError):
+            # If the input stopped a new run, it has to change, so nothing could resume from this.
+            is_futile = isinstance(error, UserError) and self._is_reading and not resumed
+            if self.count and not is_futile and self.path.exists():
                 logger.warning("%d finished texts are kept for --resume.", self.count)
             else:
                 self.path.unlink(missing_ok=True)
@@ -66,15 +68,18 @@ class Journal:
             stream.write(self.header)
 
     def add(self, records: Iterable[Record]) -> None:
+        self._is_reading = True
         with self.path.open("ab") as stream:
             for record in records:
                 stream.write(json.dumps([record.place, native.to_json(record)]).encode() + b"\n")
                 stream.flush()
                 self.count += 1
+        self._is_reading = False
 
     def __iter__(self) -> Iterator[Record]:
         with self.path.open("rb") as stream:
             if next(stream) != self.header or sum(1 for _ in stream) != self.count:
+                self.path.unlink()
                 raise UserError(f"{self.path}: another run wrote here too. Run one at a time.")
             stream.seek(len(self.header))
             for place, value in map(json.loads, stream):

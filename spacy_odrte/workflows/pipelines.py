@@ -62,7 +62,8 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
     except (OSError, ValueError) as error:
         raise UserError(
             f"{model}: cannot load a pipeline from this. Give the model-best folder that "
-            f"`odrte train` wrote, or the name of an installed pipeline. ({error})"
+            f"`odrte train` wrote, or the name of an installed pipeline. If a newer spacy-odrte "
+            f"saved it, upgrade. ({error})"
         ) from error
     extractor = extractor_of(nlp)
     if threshold is not None:

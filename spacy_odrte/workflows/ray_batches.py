@@ -1,5 +1,6 @@
 """The class that Ray Data's `map_batches` takes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UserError, require
@@ -42,14 +43,16 @@ class RayExtractor:
             types |= dict.fromkeys(["clusters", *moved], pyarrow.json_())
         return parquet().with_columns(table, rows, types)
 
-    def _extract(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _extract(self, rows: Sequence[dict[str, Any] | None]) -> list[dict[str, Any]]:
         records, results = {}, {}
         for index, row in enumerate(rows):
             try:
+                if row is None:
+                    raise UserError(parquet().UNREADABLE)
                 (records[index],) = map(self.extraction.check, json_records.read_texts([("", row)]))
             except UserError as error:
                 problem = {"triples": None, "triples_error": str(error).lstrip(",: ")}
-                results[index] = row | problem
+                results[index] = (row or {}) | problem
         found = map(native.to_json, self.extraction(records.values()))
         results.update(zip(records, found, strict=True))
         return [results[index] for index in range(len(rows))]

@@ -41,7 +41,9 @@ class Workers:
                 for _, row in zip(read(None), rows, strict=True):
                     yield _unpack(row)
             except ray.exceptions.RayError as error:
-                raise OSError(f"Ray's workers failed: {error}") from error
+                # The last line is the cause, below the worker's traceback.
+                cause = str(error).strip().splitlines()[-1]
+                raise OSError(f"Ray's workers failed: {cause}") from error
 
     def _plan(self, ray: Any, read: BatchReader) -> Any:
         data = require("ray.data", "ray")

@@ -12,7 +12,7 @@ from thinc.api import Model, Optimizer, xp2torch
 from torch import Tensor
 
 from ..errors import UserError
-from ..formats.files import replacing, replacing_folder
+from ..formats.files import replacing, replacing_folder, restore_folder
 
 
 @dataclass
@@ -26,6 +26,7 @@ class RunFolder:
 
     def __init__(self, path: Path, fingerprint: str) -> None:
         self.best = path / "model-best"
+        restore_folder(self.best)
         self.checkpoint = path / "odrte-checkpoint.safetensors"
         self.record = path / "odrte-run.json"
         self.path = path

@@ -1,7 +1,6 @@
 """The texts that a command is given."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from ..formats import reading
 from ..formats.files import PARQUET, STDIN, apart_from_output, kind_of
 from ..formats.findings import Findings
 from ..formats.records import Record
-from .writing import Writer
 
 
 class Check(NamedTuple):
@@ -70,10 +68,6 @@ class Source:
     def can_be_read_again(self) -> bool:
         return all(file != STDIN and file.is_file() for file in self.files)
 
-    def writer_for(self, output: Path) -> Writer | None:
+    def is_copied_to(self, output: Path) -> bool:
         """From Parquet to Parquet, the input's columns are copied as they are."""
-        if self.format or {kind_of(file) for file in (*self.files, output)} != {PARQUET}:
-            return None
-        reading.parquet().shared_schema(self.files)  # refuse before the work, not after it
-        sources = {reading.id_of(file, self.path): file for file in self.files}
-        return partial(reading.parquet().write, sources=sources)
+        return not self.format and {kind_of(file) for file in (*self.files, output)} == {PARQUET}

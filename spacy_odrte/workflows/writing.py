@@ -12,7 +12,7 @@ from spacy.language import Language
 
 from ..errors import UserError
 from ..formats import docbin, native, triple_rows
-from ..formats.files import PARQUET, STDIN, kind_of, writing
+from ..formats.files import PARQUET, STDIN, is_gzipped, kind_of, writing
 from ..formats.reading import parquet
 from ..formats.records import Record
 
@@ -67,6 +67,8 @@ def check_output(path: Path) -> None:
         )
     if kind == PARQUET:
         parquet()
+        if is_gzipped(path):
+            raise UserError(f"{path}: Parquet is compressed already. Leave out the .gz.")
 
 
 def write_records(
