@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.console import Console
 
 from ..errors import logger
 
+REFRESH_SECONDS = 0.5
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -40,6 +42,14 @@ def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
         progress.TimeRemainingColumn(),
         console=notices,
         redirect_stdout=False,
-        refresh_per_second=2,
+        # An error leaves this generator to the garbage collector, which could deadlock in joining
+        # a refreshing thread.
+        auto_refresh=False,
     ) as bar:
-        yield from bar.track(items, total=total)
+        task, drawn_at = bar.add_task(name, total=total), time.monotonic()
+        for item in items:
+            yield item
+            bar.advance(task)
+            if time.monotonic() - drawn_at > REFRESH_SECONDS:
+                bar.refresh()
+                drawn_at = time.monotonic()
