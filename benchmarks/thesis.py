@@ -85,7 +85,8 @@ SMALL = {
     f"{MODEL}.node_pooling": True,
     RATE: 0.001,
     BATCH: 2,
-    "preset.epochs": 2,
+    "preset.epochs": 1,
+    "preset.evaluations": 1,
     "preset.tune_threshold": True,
 }
 SMALL_SEEDS = 3

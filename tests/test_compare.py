@@ -138,3 +138,20 @@ def test_unlike_components_get_one_rule_and_their_own_seeds(odrte, deeper_encode
     options += "--encoder", deeper_encoder, "--epochs", 1, "--set", "training.seed=7"
     assert "any-mention, from raw text" in odrte("compare", "fast", "document", *options)[1]
     assert "seed = 7" not in (tmp_path / "fast/seed-0/model-best/config.cfg").read_text()
+
+
+def test_runs_share_annotations_and_end_as_they_would_alone(annotator, deeper_encoder, tmp_path):
+    data = toys.write_lines(tmp_path / "data.jsonl", stories.STORIES)
+    narrow = {f"{thesis.MODEL}.pair_width": 16}
+    config = load_preset("etc-anno", encoder=str(deeper_encoder), settings=narrow)
+    steps = []
+
+    def track(items, name, total):
+        steps.append(name)
+        return items
+
+    experiment = comparison.Experiment(data, data, tmp_path, dev=data, epochs=1, track=track)
+    experiment.run({"first": config, "second": config}, 1)
+    assert steps.count("Annotating") == 1 and steps.count("Training") == 2
+    first, second = sorted(tmp_path.rglob("weights-0.safetensors"))
+    assert first.read_bytes() == second.read_bytes()

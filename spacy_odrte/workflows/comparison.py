@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from ..formats.reading import annotated_files
 from ..formats.score_table import write_scores
 from .evaluation import evaluate
 from .pipelines import create_pipeline, extractor_of, load_pipeline
+from .preparation import Outputs
 from .reporting import Tracker, untracked
 from .training import train
 
@@ -47,6 +48,7 @@ class Experiment:
     gpu_id: int = -1
     discard_models: bool = False
     track: Tracker = untracked
+    annotations: Outputs = field(default_factory=dict, init=False, repr=False)
 
     def run(self, configs: Mapping[str, Config], seeds: int) -> Scores:
         """A seed at a time, so that a stopped experiment has as many runs of each config."""
@@ -91,6 +93,7 @@ class Experiment:
             folder,
             dev_path=self.dev,
             resume=True,
+            annotations=self.annotations,
             track=self.track,
             format=self.format,
             epochs=self.epochs,

@@ -8,11 +8,9 @@ import random
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
 
 import srsly
 from spacy.language import Language
-from spacy.pipeline import Pipe
 from spacy.training import Example
 from thinc.api import Config, fix_random_seed
 
@@ -28,6 +26,7 @@ from . import presets
 from .evaluation import predict_examples
 from .inspection import check_before_training
 from .pipelines import create_pipeline, extractor_of, select_device, training_settings
+from .preparation import Outputs, annotate_examples
 from .reporting import Tracker, untracked
 from .run_folder import RunFolder
 
@@ -60,6 +59,7 @@ def train(
     gpu_id: int = -1,
     resume: bool = False,
     overwrite: bool = False,
+    annotations: Outputs | None = None,
     track: Tracker = untracked,
 ) -> Path:
     """Returns the folder of the model that scored best on dev. 0 `epochs` suits the data."""
@@ -88,7 +88,7 @@ def train(
         logger.info("This run has already finished.")
         return folder.best
 
-    _annotate(nlp, examples + dev, track)
+    annotate_examples(nlp, examples + dev, {} if annotations is None else annotations, track)
     fix_random_seed(seed)
     optimizer = nlp.initialize(lambda: examples)
     predict_examples(nlp, dev[:1])  # if dev cannot be read, say so now
@@ -119,14 +119,6 @@ def train(
             saved_at = time.monotonic()
     folder.finish()
     return folder.best
-
-
-def _annotate(nlp: Language, examples: list[Example], track: Tracker) -> None:
-    """Once, where `spacy train` would run its annotating components in every epoch."""
-    for name in nlp.config["training"]["annotating_components"]:
-        docs = cast(Pipe, nlp.get_pipe(name)).pipe(example.predicted for example in examples)
-        for example, doc in zip(examples, track(docs, "Annotating", len(examples)), strict=True):
-            example.predicted = doc
 
 
 def _relations(examples: list[Example]) -> set[str]:
