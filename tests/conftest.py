@@ -4,6 +4,7 @@ from hypothesis import settings
 
 from spacy_odrte.annotate import resources
 from spacy_odrte.cli import main
+from spacy_odrte.runtime import precision
 
 from . import parses, stories, toys
 
@@ -98,3 +99,10 @@ def odrte(capfd):
         return out, err
 
     return run
+
+
+@pytest.fixture(params=[precision.RoundedLinears, precision.Autocast])
+def either_bf16(request, monkeypatch):
+    """bfloat16 as a CPU runs it, even for the toys' small layers, and as a GPU does."""
+    monkeypatch.setattr(precision, "MIN_ROUNDED_WEIGHTS", 0)
+    monkeypatch.setattr(precision, "RoundedLinears", request.param)

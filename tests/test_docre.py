@@ -239,7 +239,7 @@ def test_types_rule_out_what_training_never_showed(deeper_encoder):
     assert strings(nlp(with_gold_entities(example).predicted)) == FACTS[0]
 
 
-def test_int8_and_bf16_keep_the_triples(saved_docre, tmp_path):
+def test_int8_and_bf16_keep_the_triples(saved_docre, tmp_path, either_bf16):
     nlp = spacy.load(saved_docre)
     assert quantize_encoders(nlp.get_pipe("docre").model) == 1
     nlp.to_disk(tmp_path)

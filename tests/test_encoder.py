@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 from spacy_odrte.errors import UserError
 from spacy_odrte.runtime.adam import step_module
 from spacy_odrte.runtime.encoder import build_encoder
-from spacy_odrte.runtime.precision import has_native_bf16
+from spacy_odrte.runtime.precision import RoundedLinears, has_native_bf16
 from spacy_odrte.runtime.transformer import PACKABLE
 
 from . import toys
@@ -51,17 +51,35 @@ def test_no_token_is_cut_past_the_encoders_length(tiny_encoder):
 def test_special_tokens_in_a_text_stay_text(tiny_encoder):
     speller = initialized(tiny_encoder).shims[0].module.speller
     doc = spacy.tokens.Doc(spacy.vocab.Vocab(), words=["[SEP]"])
-    ids = speller([doc], multiple=1, device="cpu").ids.tolist()
+    ids = speller([doc], device="cpu").ids.tolist()
     assert ids.count(speller.tokenizer.token_to_id("[SEP]")) == 1
 
 
-def test_bf16_is_close_to_fp32(tiny_encoder):
+def test_bf16_is_close_to_fp32(tiny_encoder, either_bf16):
     docs = list(map(tokenize, TEXTS))
     exact, rough = (
         numpy.concatenate(initialized(tiny_encoder, precision=precision).predict(docs))
         for precision in ("fp32", "bf16")
     )
     assert 0 < numpy.abs(exact - rough).max() < 0.1
+
+
+@pytest.mark.parametrize("shape", [(0,), (1,), (3, 11), (1025,)])
+def test_padded_rows_change_no_output_or_gradient(shape):
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(256, 256)
+    # Small whole numbers, whose sums bfloat16 holds exactly.
+    for weights in layer.parameters():
+        weights.data = torch.randint_like(weights, -1, 2)
+    rows = torch.randint(-1, 2, (*shape, 256)).float().requires_grad_()
+
+    def results():
+        outputs = layer(rows)
+        return outputs, *torch.autograd.grad(outputs.sum(), (rows, layer.weight))
+
+    with RoundedLinears(layer, is_train=True).running():
+        rounded = results()
+    assert all(map(torch.equal, rounded, results()))
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_nothing_is_replaced_unasked(odrte, saved_model, tmp_path):
     assert strings(spacy.load(tmp_path / "copy")(FOUNDED)) == FACTS[FOUNDED]
 
 
-def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder):
+def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder, either_bf16):
     names = "components.odrte.model.precision", "components.odrte.model.tok2vec.precision"
     nlp = spacy.load(folder / "exact", config=dict.fromkeys(names, "bf16"))
     assert strings(nlp(FOUNDED)) == FACTS[FOUNDED]

@@ -110,10 +110,12 @@ def _attend(
     """`is_masked` says whether a mask is needed where there is no relative term to carry it."""
     queries, (keys, values) = queries.transpose(0, 1), memory.permute(1, 2, 0, 3)
     added = term(queries, labels) if term else (labels != MASKED)[None] if is_masked else None
+    scale = queries.shape[2] ** -0.5
     if added is not None and added.requires_grad:
         # The fused kernel gives no gradient for its mask, and its fallback is slower than this.
-        logits = added.baddbmm_(queries, keys.mT, alpha=queries.shape[2] ** -0.5)
-        mixed = logits.softmax(2) @ values
+        mixed = added.baddbmm_(queries, keys.mT, alpha=scale).softmax(2) @ values
+    elif added is None and queries.requires_grad and queries.is_cpu:
+        mixed = (scale * queries @ keys.mT).softmax(2) @ values  # its backward pass is faster
     else:
         mask = None if added is None else added[None]
         mixed = functional.scaled_dot_product_attention(

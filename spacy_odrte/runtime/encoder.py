@@ -21,9 +21,6 @@ from .shim import ModuleShim, shim_of
 from .transformer import TokenTransformer
 from .wordpieces import Speller
 
-# On a CPU each new bfloat16 shape compiles and keeps a kernel, so lengths are rounded up.
-BF16_LENGTH_MULTIPLE = 32
-
 
 def build_encoder(
     name: str,
@@ -119,10 +116,8 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
     if not any(map(len, docs)):
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
     shim = shim_of(model)
-    is_rounded = shim.in_bf16 and shim.device.type == "cpu" and "graph_size" not in shim.cfg
-    multiple = BF16_LENGTH_MULTIPLE if is_rounded else 1
     with shim.running(is_train=is_train) as encoder:
-        vectors = encoder.network(encoder.speller(docs, multiple=multiple, device=shim.device))
+        vectors = encoder.network(encoder.speller(docs, device=shim.device))
 
     def backprop(gradients: list[Floats2d]) -> list:
         vectors.backward(xp2torch(model.ops.xp.concatenate(gradients), device=shim.device))

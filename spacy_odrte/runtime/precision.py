@@ -1,13 +1,18 @@
-"""Choosing between bfloat16 and float32."""
+"""Choosing between bfloat16 and float32, and running a module in the former."""
 
 import copy
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Literal
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 Precision = Literal["auto", "bf16", "fp32"]
+# A smaller layer gains less from bfloat16 than converting its rows costs.
+MIN_ROUNDED_WEIGHTS = 256 * 256
 
 
 @cache
@@ -25,11 +30,74 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     return precision == "bf16" or (precision == "auto" and has_native_bf16(device))
 
 
-def with_bf16_weights(module: nn.Module) -> nn.Module:
-    """A copy for inference whose linear layers autocast need not convert on every call.
+class Float32:
+    """A way to run `module`, which holds until its weights change."""
 
-    It shares every other tensor with `module`.
+    def __init__(self, module: nn.Module, *, is_train: bool) -> None:
+        self.module, self.is_train = module, is_train
+
+    @contextmanager
+    def running(self) -> Iterator[nn.Module]:
+        yield self.module
+
+
+class Autocast(Float32):
+    """For a GPU. Inference has a copy whose linear layers need not be converted on every call."""
+
+    def __init__(self, module: nn.Module, *, is_train: bool) -> None:
+        super().__init__(module if is_train else _with_bf16_weights(module), is_train=is_train)
+
+    @contextmanager
+    def running(self) -> Iterator[nn.Module]:
+        with torch.autocast(next(self.module.parameters()).device.type, torch.bfloat16):
+            yield self.module
+
+
+class RoundedLinears(Float32):
+    """For a CPU, where oneDNN takes over a millisecond to compile each new shape in bfloat16.
+
+    Nearly every product in a batch has a new shape, so autocast would gain little. Here only the
+    large linear layers are rounded, and their rows are padded to one of a few counts.
     """
+
+    def __init__(self, module: nn.Module, *, is_train: bool) -> None:
+        super().__init__(module, is_train=is_train)
+        self.forwards = {
+            each: partial(_in_bf16, each.weight if is_train else each.weight.bfloat16(), each.bias)
+            for each in module.modules()
+            if type(each) is nn.Linear and each.weight.numel() >= MIN_ROUNDED_WEIGHTS
+        }
+
+    @contextmanager
+    def running(self) -> Iterator[nn.Module]:
+        for layer, forward in self.forwards.items():
+            vars(layer)["forward"] = forward
+        try:
+            yield self.module
+        finally:
+            for layer in self.forwards:
+                vars(layer).pop("forward", None)
+
+
+def runner_for(precision: Precision, device: torch.device) -> type[Float32]:
+    if not uses_bf16(precision, device):
+        return Float32
+    return RoundedLinears if device.type == "cpu" else Autocast
+
+
+def _in_bf16(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    rows = inputs.reshape(-1, inputs.shape[-1]).bfloat16()
+    count = len(rows)
+    step = 1 << max(2, count.bit_length() - 5)  # 16 counts for each doubling
+    padded = functional.pad(rows, (0, 0, 0, -count % step))
+    outputs = functional.linear(
+        padded, weight.bfloat16(), None if bias is None else bias.bfloat16()
+    )
+    return outputs[:count].float().view(*inputs.shape[:-1], len(weight))
+
+
+def _with_bf16_weights(module: nn.Module) -> nn.Module:
+    """It shares every other tensor with `module`."""
     linear = {
         p for each in module.modules() if isinstance(each, nn.Linear) for p in each.parameters()
     }

@@ -13,7 +13,7 @@ from torch import nn
 
 from ..errors import UserError
 from .adam import step_module
-from .precision import Precision, uses_bf16, with_bf16_weights
+from .precision import Float32, Precision, runner_for
 
 # OpenMP's threads do not survive a fork, and a child that waits for them hangs. This is what
 # `nlp.pipe(n_process=2)` would do after any earlier call.
@@ -38,7 +38,7 @@ class ModuleShim(PyTorchShim):
         self.rate_scale = rate_scale
         # While true, the bytes hold the spec alone. See `storage`.
         self.weights_are_apart = False
-        self._for_inference: nn.Module | None = None
+        self._runner: Float32 | None = None
 
     @property
     def module(self) -> Any:
@@ -49,36 +49,29 @@ class ModuleShim(PyTorchShim):
             )
         return self._model
 
-    @property
-    def in_bf16(self) -> bool:
-        return uses_bf16(self.precision, self.device)
-
     def set_module(self, spec: dict[str, Any], module: nn.Module | None = None) -> None:
         """Take `module`, or else build a new one from `spec`."""
         module = self.build(**spec) if module is None else module
         self._model = module.to(get_torch_default_device()).eval()
         self.cfg = spec
-        self._for_inference = None
+        self._runner = None
 
     @contextmanager
     def running(self, *, is_train: bool) -> Iterator[Any]:
         """The module, in the right mode and precision. Run backward passes outside this."""
         if self.module.training != is_train:
             self.module.train(is_train)
-        if is_train:
-            self._for_inference = None
-        elif self._for_inference is None:
-            self._for_inference = with_bf16_weights(self.module) if self.in_bf16 else self.module
-        with (
-            torch.enable_grad() if is_train else torch.inference_mode(),
-            torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16),
-        ):
-            yield self.module if is_train else self._for_inference
+        with torch.enable_grad() if is_train else torch.inference_mode():
+            if self._runner is None or self._runner.is_train != is_train:
+                runner = runner_for(self.precision, self.device)
+                self._runner = runner(self.module, is_train=is_train)
+            with self._runner.running() as module:
+                yield module
 
     def finish_update(self, optimizer: Optimizer) -> None:
         scale = self.module.suggested_rate_scale if self.rate_scale is None else self.rate_scale
         step_module(self._model, optimizer, owner=self.id, rate_scale=scale)
-        self._for_inference = None
+        self._runner = None
 
     def to_bytes(self) -> bytes:
         if self.weights_are_apart:

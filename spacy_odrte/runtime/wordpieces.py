@@ -45,11 +45,8 @@ class Speller:
         # Users' text stays text: "[SEP]" in a document is not the special token.
         self.tokenizer.encode_special_tokens = True
 
-    def __call__(self, docs: Sequence[Doc], *, multiple: int, device: torch.device) -> Pieces:
-        """A document past the encoder's limit becomes several sequences, cut between tokens.
-
-        A sequence of filler brings the number of pieces to a `multiple`.
-        """
+    def __call__(self, docs: Sequence[Doc], *, device: torch.device) -> Pieces:
+        """A document past the encoder's limit becomes several sequences, cut between tokens."""
         ids: list[int] = []
         shapes: list[int] = []
         lengths: list[int] = []
@@ -60,11 +57,6 @@ class Speller:
                 ids += self.opening + run_ids + self.closing
                 shapes += [0] * len(self.opening) + run_shapes + [0] * len(self.closing)
                 lengths.append(len(self.opening) + len(run_ids) + len(self.closing))
-        if filler := -len(ids) % multiple:
-            ids += [self.filler_id] * filler
-            shapes += [0] * filler
-            whole, rest = divmod(filler, max(lengths))
-            lengths += [max(lengths)] * whole + [rest] * bool(rest)
         columns = ids, shapes, lengths, numpy.flatnonzero(shapes), token_lengths
         return Pieces(*(torch.from_numpy(numpy.array(c, "int64")).to(device) for c in columns))
 
