@@ -287,3 +287,9 @@ def test_annotate_keeps_foreign_keys_and_adds_no_gold_entity(odrte, annotator, t
     odrte("annotate", tmp_path / "a.spacy", "-o", tmp_path / "deep/a.onf")
     odrte("annotate", tmp_path / "deep/a.onf", "-o", tmp_path)
     assert "replace" in odrte("annotate", tmp_path / "a.onf", "-o", tmp_path, status=1)[1]
+
+
+@pytest.mark.parametrize("ending", ["\r", "  \n", "\t\r\n"])
+def test_an_editors_line_ends_change_nothing(annotator, ending):
+    doc = annotator(TEXT)
+    assert layers(from_onf(to_onf(doc).replace("\n", ending), doc.vocab)) == layers(doc)

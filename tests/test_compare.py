@@ -48,11 +48,12 @@ def test_scores_without_a_spread_give_no_p(values):
         "\ufeffScores, by run\r\n\r\nSeed;base F1;anno F1;base IGN F1;anno IGN F1\r\n"
         "1;0,5;0,7;0,4;0,2\r\n;;;;\r\n2;0,6;0,9;0,3\r\nMean;0,55;0,8;0,35;0,2",
         "\tbase_f1\tanno_f1\tbase_ign_f1\tanno_ign_f1\n0\t50%\t70%\t40%\t20%\n1\t60%\t90%\t30%\n",
+        "base_f1,anno_f1,base_ign_f1,anno_ign_f1,Notes\n,0.7,,0.2\n0.5,0.9,0.4,,ok\n0.6,,0.3\n",
     ],
 )
 def test_scores_as_people_save_them(tmp_path, content):
     (path := tmp_path / "scores.csv").write_text(content, "utf-8", newline="")
-    assert read_scores(path) == SCORES
+    assert json.dumps(read_scores(path)) == json.dumps(SCORES)  # in order
 
 
 @pytest.mark.parametrize(

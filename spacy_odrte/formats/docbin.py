@@ -60,7 +60,7 @@ def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
 def _checked_record(doc: Doc, place: str) -> Record:
     _STORED.validate_python((stored_rows(doc), unplaced_triples(doc), stored_clusters(doc)))
     record = record_of(doc, place)
-    places = [place for cluster in stored_clusters(doc) or () for place in cluster]
+    places: list[tuple] = [place for cluster in stored_clusters(doc) or () for place in cluster]
     places += [each for row in stored_rows(doc) for each in (row.head, row.tail, *row.evidence)]
     if not all(0 <= start < end <= len(record.text) for start, end, *_ in places):
         raise ValueError("A triple lies outside its text.")

@@ -132,7 +132,8 @@ def _spaces(leaves: list[tuple[str, str]], plain: str) -> list[bool]:
 
 
 def from_onf(text: str, vocab: Vocab, name: str = "The text") -> Doc:
-    contents, (opening, *parts) = _Contents(), _HEADING.split(text.replace("\r\n", "\n"))
+    lines = (line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text))
+    contents, (opening, *parts) = _Contents(), _HEADING.split("\n".join(lines))
     if opening.strip("-\n\t "):
         raise UserError(f"{name}: this is not OntoNotes Normal Form, which begins with a rule.")
     try:

@@ -46,23 +46,34 @@ def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
         return list(read_rows(lines, str(path), _has_names, NO_HEADER))
 
 
-def read_scores(path: Path) -> Scores:
-    """A heading without a known metric is a config, whose metric is "score"."""
-    scores: Scores = {}
+def _columns(path: Path) -> dict[str, list[tuple[str, str]]]:
+    """Each one's filled cells with their places. Order matters: the first is the baseline."""
+    columns: dict[str, list[tuple[str, str]]] = {}
     for place, cells in _rows(path):
         if (label := next(iter(cells.values()), "").strip().lower()) in SUMMARIES:
             logger.info("%s: skipping the row %r, which is not a run.", place, label)
             continue
         for heading, cell in cells.items():
-            if not cell.strip() or heading.lower() in NUMBERINGS:
-                continue
-            if heading.startswith("#"):  # how a missing or repeated heading is shown
-                raise UserError(f"{place}: column {heading} needs a heading of its own.")
+            columns.setdefault(heading, []).extend([(place, cell)] if cell.strip() else [])
+    return {name: own for name, own in columns.items() if own and name.lower() not in NUMBERINGS}
+
+
+def read_scores(path: Path) -> Scores:
+    """A heading without a known metric is a config, whose metric is "score"."""
+    scores: Scores = {}
+    columns = _columns(path)
+    for heading, cells in columns.items():
+        match = _HEADING.fullmatch(unguard(heading))
+        if not match and _has_metrics([*columns]) and all(_number(c) is None for _, c in cells):
+            logger.info("%s: skipping the column %r, which has no score.", path, heading)
+            continue
+        if heading.startswith("#"):  # how a missing or repeated heading is shown
+            raise UserError(f"{cells[0][0]}: column {heading} needs a heading of its own.")
+        config, metric = match.groups() if match else (unguard(heading), "score")
+        metric = re.sub(r"[\W_]+", "_", metric.lower())
+        for place, cell in cells:
             if (value := _number(cell)) is None:
                 raise UserError(f"{place}: {cell!r} under {heading!r} is not a score.")
-            match = _HEADING.fullmatch(unguard(heading))
-            config, metric = match.groups() if match else (unguard(heading), "score")
-            metric = re.sub(r"[\W_]+", "_", metric.lower())
             scores.setdefault(metric, {}).setdefault(config, []).append(value)
     if not scores:
         raise UserError(f"{path}: there is no score under its headings.")

@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import UserError, require
 from ..formats import json_records, native
 from ..formats.reading import parquet
+from ..formats.records import Record
 from .extraction import Extraction
 from .pipelines import extractor_of, load_pipeline
 
@@ -44,12 +45,13 @@ class RayExtractor:
         return parquet().with_columns(table, rows, types)
 
     def _extract(self, rows: Sequence[dict[str, Any] | None]) -> list[dict[str, Any]]:
-        records, results = {}, {}
+        records, results = dict[int, Record](), {}
         for index, row in enumerate(rows):
             try:
                 if row is None:
                     raise UserError(parquet().UNREADABLE)
-                (records[index],) = map(self.extraction.check, json_records.read_texts([("", row)]))
+                (record,) = json_records.read_texts([("", row)])
+                records[index] = self.extraction.check(record)
             except UserError as error:
                 problem = {"triples": None, "triples_error": str(error).lstrip(",: ")}
                 results[index] = (row or {}) | problem
