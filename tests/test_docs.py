@@ -8,14 +8,17 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import MagicMock
 
+import pytest
 import spacy
+import typer
 
+from spacy_odrte.cli import app
 from spacy_odrte.formats import triple_rows
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.table.examples import Annotation
 
-from . import toys
+from . import parses, toys
 from .exports import TEXT, as_lines, prodigy
 
 ROOT = Path(__file__).parent.parent
@@ -23,6 +26,45 @@ ROOT = Path(__file__).parent.parent
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def commands(page):
+    """The arguments of each `odrte` command on a page."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    split = (shlex.split(line, comments=True) for line in lines)
+    return [words[words.index("odrte") + 1 :] for words in split if "odrte" in words[:2]]
+
+
+def quickly(arguments):
+    return *arguments, *["--preset", "cnn", "--epochs", 60] * (arguments[0] == "train")
+
+
+def test_every_command_in_the_manual_parses():
+    group = typer.main.get_command(app)
+    found = [each for page in ("README.md", *ROOT.glob("docs/*.md")) for each in commands(page)]
+    for name, *arguments in found:
+        group.commands[name].make_context(name, arguments)
+    assert len(found) > 20
+
+
+@pytest.mark.parametrize(
+    ("pages", "outputs"),
+    [
+        (["README.md", "docs/corpora.md"], ["graph.graphml", "triples.jsonl"]),
+        (["docs/annotator.md"], ["article.onf", "annotated/a.onf", "train.spacy"]),
+    ],
+)
+def test_the_guides_commands_run(odrte, annotator, tmp_path, monkeypatch, pages, outputs):
+    """Those on Ray run in its own tests."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("train", "test", "articles"):
+        toys.write_lines(Path(f"{name}.jsonl"), toys.native_records())
+    Path("articles").mkdir()
+    for name in ("article.txt", "articles/a.txt"):
+        Path(name).write_text(parses.TEXT)
+    for arguments in (each for page in pages for each in commands(page) if "--ray" not in each):
+        odrte(*quickly(arguments))
+    assert all(Path(name).stat().st_size for name in outputs)
 
 
 def test_the_component_pages_example_runs():
@@ -51,10 +93,8 @@ def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
     Path("export.jsonl").write_text(as_lines(*(prodigy(text=text) for text in texts)))
     Path("articles").mkdir()
     Path("articles/a.txt").write_text(TEXT)
-    (commands,) = blocks("docs/graphs.md", "sh")
-    for command in commands.splitlines():
-        _, *arguments = shlex.split(command, comments=True)
-        odrte(*arguments, *["--preset", "cnn", "--epochs", 60] * (arguments[0] == "train"))
+    for arguments in commands("docs/graphs.md"):
+        odrte(*quickly(arguments))
 
     neo4j = MagicMock()
     monkeypatch.setitem(sys.modules, "neo4j", neo4j)

@@ -118,3 +118,13 @@ def test_a_step_equals_torchs_adamw_with_clipping():
         reference.step()
         reference.zero_grad()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_rounding_lasts_until_the_last_caller_is_done():
+    layer, rows = torch.nn.Linear(256, 256), torch.ones(1, 256)
+    runner, exact = RoundedLinears(layer, is_train=False), layer(rows)
+    with runner.running():
+        with runner.running():
+            rounded = layer(rows)
+        assert layer(rows).equal(rounded) and not rounded.equal(exact)
+    assert layer(rows).equal(exact)

@@ -136,3 +136,11 @@ def test_sizes_past_the_limits_are_refused(tmp_path, monkeypatch):
     for file in tmp_path.iterdir():
         with pytest.raises(UserError, match="expands to" if file.name[0] == "a" else "5,000 char"):
             list(read_texts(file))
+
+
+def test_a_strict_run_keeps_what_it_finished(odrte, saved_model, tmp_path):
+    spacy.load(saved_model, config={"nlp.batch_size": 2}).to_disk(model := tmp_path / "model")
+    source = write_lines(tmp_path / "in.jsonl", [{"text": FOUNDED}] * 4 + [{"text": 5}])
+    command = "extract", model, source, "-o", tmp_path / "out.jsonl", "--resume"
+    odrte(*command, "--strict", status=1)
+    assert "after 4 texts" in odrte(*command, status=1)[1]

@@ -99,3 +99,8 @@ def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder, ei
     model = nlp.get_pipe("odrte").model
     weights = [p for node in model.walk() for shim in node.shims for p in shim.module.parameters()]
     assert {each.dtype for each in weights} == {torch.float32}
+
+
+def test_the_int8_copy_runs_in_bf16(folder, either_bf16):
+    nlp = spacy.load(folder / "int8", config={"components.odrte.model.tok2vec.precision": "bf16"})
+    assert strings(nlp(FOUNDED)) == FACTS[FOUNDED]

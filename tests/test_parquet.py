@@ -142,3 +142,11 @@ def test_sparks_far_dates_are_kept(extracted, tmp_path):
     table = arrow.table({"text": ["So."], "until": [datetime.datetime(9999, 12, 31)]})
     parquet.write_table(table, tmp_path / "in/a.parquet", use_deprecated_int96_timestamps=True)
     assert extracted()[0].drop_columns("triples") == table
+
+
+def test_values_that_no_shared_type_holds_are_refused_before_the_work(odrte, saved_model, tmp_path):
+    for name, value in (("a", 2**60 + 1), ("b", 1.0)):
+        table = arrow.table({"text": ["So."], "id": [value]})
+        parquet.write_table(table, tmp_path / f"{name}.parquet")
+    err = odrte("extract", saved_model, tmp_path, "-o", tmp_path / "x/out.parquet", status=1)[1]
+    assert "a.parquet: its columns do not fit" in err and "Extracting" not in err

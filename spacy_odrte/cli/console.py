@@ -11,7 +11,7 @@ from rich.console import Console
 
 from ..errors import logger
 
-REFRESH_SECONDS = 0.5
+REFRESH_SECONDS = 0.2
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 

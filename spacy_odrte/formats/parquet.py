@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, count, islice
+from itertools import chain, count, groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -121,16 +121,31 @@ def shared_schema(files: Iterable[Path]) -> Any:
     """With the first file's metadata. A file that cannot be opened is reported in reading."""
     schemas: list[Any] = []
     for path in files:
-        try:
+        with _fitting(path):
             with suppress(UserError), _opened(path) as file:
                 schemas.append(_widened(file.schema_arrow))
             schemas = schemas and [arrow.unify_schemas(schemas, promote_options="permissive")]
-        except arrow.ArrowException as error:
-            raise UserError(
-                f"{path}: its columns do not fit those of the other files ({error}). "
-                "Write JSON Lines, or take the files one at a time."
-            ) from error
     return schemas[0] if schemas else arrow.schema([])
+
+
+def check_fit(files: Sequence[Path]) -> None:
+    """A shared type may not hold every value, as a float cannot a large integer."""
+    empty = shared_schema(files).empty_table()
+    for path in files:
+        with _fitting(path), suppress(UserError):
+            for table in _tables(path):
+                arrow.concat_tables([empty, table], promote_options="permissive")
+
+
+@contextmanager
+def _fitting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except arrow.ArrowException as error:
+        raise UserError(
+            f"{path}: its columns do not fit those of the other files ({error}). "
+            "Write JSON Lines, or take the files one at a time."
+        ) from error
 
 
 def _widened(schema: Any) -> Any:
@@ -162,16 +177,23 @@ def write(
                 next(row for place, row in originals if place == record.place)
                 for record in (batch if sources else ())
             ]
-            table = arrow.concat_tables([kept, *rows], promote_options="permissive")
+            table = arrow.concat_tables([kept, *_slices(rows)], promote_options="permissive")
             table = with_columns(table.combine_chunks(), list(map(native.to_json, batch)), types)
             writer.write_table(table)
 
 
 def _original_rows(sources: Iterable[Path]) -> Iterator[tuple[str, Any]]:
     for path in sources:
-        rows = (table.slice(i, 1) for table in _tables(path) for i in range(len(table)))
+        rows = ((table, i) for table in _tables(path) for i in range(len(table)))
         with suppress(UserError):  # reading stopped there too
             yield from zip(_places(path), rows, strict=False)
+
+
+def _slices(rows: Iterable[tuple[Any, int]]) -> Iterator[Any]:
+    """Adjacent rows stay together, since joining each slice copies all its categories."""
+    for _, run in groupby(enumerate(rows), lambda item: (id(item[1][0]), item[1][1] - item[0])):
+        (_, (table, start)), *others = run
+        yield table.slice(start, 1 + len(others))
 
 
 def _column_types(records: Iterable[Record], leaving: set[str]) -> dict[str, Any]:

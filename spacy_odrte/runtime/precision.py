@@ -1,9 +1,11 @@
 """Choosing between bfloat16 and float32, and running a module in the former."""
 
 import copy
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import chain
 from typing import Literal
 
 import torch
@@ -13,6 +15,7 @@ from torch.nn import functional
 Precision = Literal["auto", "bf16", "fp32"]
 # A smaller layer gains less from bfloat16 than converting its rows costs.
 MIN_ROUNDED_WEIGHTS = 256 * 256
+_LOCK = threading.Lock()
 
 
 @cache
@@ -49,7 +52,8 @@ class Autocast(Float32):
 
     @contextmanager
     def running(self) -> Iterator[nn.Module]:
-        with torch.autocast(next(self.module.parameters()).device.type, torch.bfloat16):
+        device = next(chain(self.module.parameters(), self.module.buffers())).device
+        with torch.autocast(device.type, torch.bfloat16):
             yield self.module
 
 
@@ -62,6 +66,7 @@ class RoundedLinears(Float32):
 
     def __init__(self, module: nn.Module, *, is_train: bool) -> None:
         super().__init__(module, is_train=is_train)
+        self.thread_count = 0
         self.forwards = {
             each: partial(_in_bf16, each.weight if is_train else each.weight.bfloat16(), each.bias)
             for each in module.modules()
@@ -70,13 +75,17 @@ class RoundedLinears(Float32):
 
     @contextmanager
     def running(self) -> Iterator[nn.Module]:
-        for layer, forward in self.forwards.items():
-            vars(layer)["forward"] = forward
+        with _LOCK:
+            self.thread_count += 1
+            for layer, forward in self.forwards.items():
+                vars(layer)["forward"] = forward
         try:
             yield self.module
         finally:
-            for layer in self.forwards:
-                vars(layer).pop("forward", None)
+            with _LOCK:
+                self.thread_count -= 1
+                for layer in () if self.thread_count else self.forwards:
+                    vars(layer).pop("forward", None)
 
 
 def runner_for(precision: Precision, device: torch.device) -> type[Float32]:

@@ -55,7 +55,7 @@ def run(
 
     extraction, is_copied = Extraction(nlp, find_entities), source.is_copied_to(output)
     if is_copied:
-        reading.parquet().shared_schema(source.files)  # refuse before the work, not after it
+        reading.parquet().check_fit(source.files)  # refuse before the work, not after it
         replaced = ["triples"] + ["clusters"] * extractor_of(nlp).links_mentions
         writer = partial(reading.parquet().write, sources=source.files, replaced=replaced)
 

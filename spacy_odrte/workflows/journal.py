@@ -23,21 +23,19 @@ class Journal:
         self.header = json.dumps({"odrte_run": fingerprint}).encode() + b"\n"
         self.can_resume = fingerprint is not None
         self.count = 0
-        self._is_reading = False
 
     @contextmanager
     def keeping(self, *, resume: bool) -> Iterator[Self]:
-        """The journal stays only if a failure leaves work to resume."""
+        """The journal stays only if a failure leaves finished work."""
         self._begin(resume=resume)
-        if resumed := self.count:
+        if self.count:
             logger.info("Resuming after %d texts.", self.count)
         try:
             yield self
-        except BaseException as error:
-            # If the input stopped a new run, it has to change, so nothing could resume from this.
-            is_futile = isinstance(error, UserError) and self._is_reading and not resumed
-            if self.count and not is_futile and self.path.exists():
-                logger.warning("%d finished texts are kept for --resume.", self.count)
+        except BaseException:
+            if self.count and self.path.exists():
+                where = "for --resume" if self.can_resume else f"in {self.path}"
+                logger.warning("%d finished texts are kept %s.", self.count, where)
             else:
                 self.path.unlink(missing_ok=True)
             raise
@@ -68,13 +66,11 @@ class Journal:
             stream.write(self.header)
 
     def add(self, records: Iterable[Record]) -> None:
-        self._is_reading = True
         with self.path.open("ab") as stream:
             for record in records:
                 stream.write(json.dumps([record.place, native.to_json(record)]).encode() + b"\n")
                 stream.flush()
                 self.count += 1
-        self._is_reading = False
 
     def __iter__(self) -> Iterator[Record]:
         with self.path.open("rb") as stream:
