@@ -128,3 +128,14 @@ def test_rounding_lasts_until_the_last_caller_is_done():
             rounded = layer(rows)
         assert layer(rows).equal(rounded) and not rounded.equal(exact)
     assert layer(rows).equal(exact)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_a_new_length_compiles_no_kernel(tiny_encoder, docre, capfd):
+    encoder, onednn = initialized(tiny_encoder, precision="fp32"), torch.backends.mkldnn
+    with onednn.verbose(onednn.VERBOSE_ON):
+        encoder.predict(list(map(tokenize, TEXTS)))
+        docre(TEXTS[0])
+        assert "eltwise" not in capfd.readouterr().out
+        torch.nn.functional.gelu(torch.ones(3, 5))
+        assert "eltwise" in capfd.readouterr().out

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..runtime.activation import Gelu
 from ..runtime.adam import FEATURE_GAIN
 from ..runtime.ragged import enumerate_items
 from ..runtime.transformer import SHAPE_COUNT
@@ -93,7 +94,7 @@ class Layer(nn.Module):
         )
         self.attention_norm = nn.LayerNorm(width, shape.epsilon)
         self.feed_forward = nn.Sequential(
-            nn.Linear(width, shape.inner_width), nn.GELU(), nn.Linear(shape.inner_width, width)
+            nn.Linear(width, shape.inner_width), Gelu(), nn.Linear(shape.inner_width, width)
         )
         self.output_norm = nn.LayerNorm(width, shape.epsilon)
         self.dropout = nn.Dropout(dropout)

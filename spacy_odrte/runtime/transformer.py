@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
+from transformers.activations import GELUActivation
 
+from .activation import Gelu
 from .ragged import enumerate_items, starts_of
 
 # Families whose only mixing of positions is plain attention, which we can swap for our own.
@@ -90,6 +92,9 @@ class TokenTransformer(nn.Module):
         self.packed = transformer.config.model_type in PACKABLE
         if self.packed:
             transformer.set_attn_implementation(PACKED_ATTENTION)
+        for name, module in list(transformer.named_modules()):
+            if isinstance(module, GELUActivation):
+                transformer.set_submodule(name, Gelu())
         self.shapes = None
         if shape_features:
             width = cast(nn.Embedding, transformer.get_input_embeddings()).embedding_dim

@@ -1,0 +1,17 @@
+"""A GELU whose cost does not depend on how many shapes it has seen."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Gelu(nn.Module):
+    """torch gives a contiguous tensor on a CPU to oneDNN, which keeps a kernel for each shape.
+
+    Each batch has a new one, and over a corpus those kernels fragment a gigabyte of the heap.
+    """
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not rows.is_cpu or torch.compiler.is_exporting():
+            return functional.gelu(rows)
+        return functional.gelu(rows.transpose(0, -1)).transpose(0, -1)
