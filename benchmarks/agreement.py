@@ -7,7 +7,8 @@ The annotator is given the thesis's tokens and sentences, so that spans can be c
 The file has a JSON line for each document. Indices are within a sentence, and ends are inclusive.
 "sentences" has each one's text, "toktext" its [word, lemma] pairs, "constit" its tree, and
 "srl" its "predicates", their frames as "plemma_ids", and their "arguments" as [start, end, role].
-"coref" has chains of [sentence, start, end], and "wsd" has [sentence, token, WordNet's sense key].
+"coref" has chains of [sentence, start, end], "entities" has [sentence, start, end, type], and "wsd"
+has [sentence, token, WordNet's sense key].
 """
 
 import argparse
