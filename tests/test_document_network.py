@@ -12,6 +12,7 @@ from spacy_odrte.document import pairs
 from spacy_odrte.document.coreference import cluster, likeness
 from spacy_odrte.document.etc import Encoding
 from spacy_odrte.document.losses import adaptive_focal_loss, weighted_cross_entropy
+from spacy_odrte.document.mentions import without_stray_quotes
 
 CELLS = st.lists(st.tuples(st.floats(-6, 6), st.booleans()), min_size=1, max_size=5)
 
@@ -150,3 +151,11 @@ def test_one_likely_link_does_not_chain_two_entities():
         (1, 2): 0.8,
     }
     assert cluster(torch.tensor(list(chances.values()))) == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("span", "expected"),
+    [((1, 2), (1, 1)), ((0, 1), (1, 1)), ((0, 2), (0, 2)), ((1, 3), (1, 3)), ((2, 2), (2, 2))],
+)
+def test_a_mention_does_not_end_in_half_a_pair_of_quotes(span, expected):
+    assert without_stray_quotes(["\u201c", "Frostline", "\u201d", "II"], *span) == expected

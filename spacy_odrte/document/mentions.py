@@ -1,5 +1,7 @@
 """Finding mentions and their types."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,6 +10,14 @@ from ..runtime.pairs import PairLayer
 from ..runtime.ragged import enumerate_items, starts_of
 
 INITIAL_BIAS = -4.0
+
+
+def without_stray_quotes(texts: Sequence[str], first: int, last: int) -> tuple[int, int]:
+    """Corpora mostly have straight quotes, so a network may take a curly one for part of a name."""
+    inside = texts[first : last + 1]
+    if len(inside) > 1 and sum(text in ("\u201c", "\u201d") for text in inside) == 1:
+        return first + (inside[0] == "\u201c"), last - (inside[-1] == "\u201d")
+    return first, last
 
 
 def mention_vectors(words: Tensor, spans: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from .etc import Encoding
 from .examples import Fact
 from .graph import ENTITY, IN_ENTITY, IN_SENTENCE, SENTENCE, Node, sentences_of, structure_of
 from .layer_nodes import LayerNodes
+from .mentions import without_stray_quotes
 from .network import NO_TYPE, DocumentNetwork, Facts
 from .pairs import Cast
 
@@ -89,12 +90,15 @@ class Passage:
         assert self.network.finder is not None
         words, shift = self.window.words, self.window.start
         found = self.network.finder.find(self.words, MIN_MENTION_CHANCE)
-        edges = ((first + shift, last + shift, chance) for (first, last), chance in found.items())
+        edges = {
+            without_stray_quotes(words.texts, first + shift, last + shift): chance
+            for (first, last), chance in found.items()
+        }
         return [
             Mention(
                 first, last, (words.start_chars[first], words.end_chars[last], ""), None, chance
             )
-            for first, last, chance in edges
+            for (first, last), chance in sorted(edges.items())
         ]
 
     def group(self, mentions: Sequence[Mention]) -> list[Entity]:
