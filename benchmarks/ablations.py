@@ -12,10 +12,10 @@ from typing import Any
 import spacy
 
 from spacy_odrte.cli.console import notices, track
+from spacy_odrte.evaluation.report import evaluate
 from spacy_odrte.formats.corpus import read_examples
-from spacy_odrte.workflows.evaluation import evaluate
-from spacy_odrte.workflows.presets import ENCODER, load_preset
-from spacy_odrte.workflows.training import train
+from spacy_odrte.training.loop import train
+from spacy_odrte.training.presets import ENCODER, load_preset
 
 from .launch import launch
 

@@ -24,8 +24,8 @@ import spacy
 from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 
-from spacy_odrte.annotate import resources
 from spacy_odrte.formats.trees import read_tree
+from spacy_odrte.ontonotes import resources
 
 CORE_ROLES = "ARG0", "ARG1"
 NAME_TYPES = {"PERSON": "PERSON", "ORGANIZATION": "ORG", "DATE": "DATE"}

@@ -17,8 +17,9 @@ import torch
 import transformers
 
 from spacy_odrte.formats.reading import read_texts
-from spacy_odrte.workflows import presets, training
-from spacy_odrte.workflows.pipelines import select_device
+from spacy_odrte.pipes.loading import select_device
+from spacy_odrte.training import loop as training
+from spacy_odrte.training import presets
 
 from . import throughput
 from .baselines import BATCH_SIZE

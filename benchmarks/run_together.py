@@ -8,10 +8,10 @@ Triples are matched by their offsets, so that both ways count the same ones.
 import argparse
 from pathlib import Path
 
+from spacy_odrte.evaluation.report import evaluate
 from spacy_odrte.formats.corpus import example_of, read_records
 from spacy_odrte.formats.records import Mention, Record
-from spacy_odrte.workflows.evaluation import evaluate
-from spacy_odrte.workflows.pipelines import load_pipeline
+from spacy_odrte.pipes.loading import load_pipeline
 
 
 def join(records: list[Record]) -> Record:

@@ -15,10 +15,10 @@ import torch
 import transformers
 from torch import nn
 
+from spacy_odrte.bridge.precision import has_native_bf16
+from spacy_odrte.evaluation.optimization import optimize
 from spacy_odrte.formats.reading import read_texts
-from spacy_odrte.runtime.precision import has_native_bf16
-from spacy_odrte.workflows.optimization import optimize
-from spacy_odrte.workflows.pipelines import extractor_of
+from spacy_odrte.pipes.loading import extractor_of
 
 from . import processes, throughput
 from .timing import pipeline_rate, race

@@ -15,9 +15,9 @@ from spacy_odrte.errors import UserError
 from spacy_odrte.formats.score_table import write_scores
 from spacy_odrte.pictures.score_plot import plot_scores
 from spacy_odrte.scoring.significance import summarize
-from spacy_odrte.workflows.comparison import Experiment
-from spacy_odrte.workflows.presets import DOCUMENT_ENCODER as ENCODER
-from spacy_odrte.workflows.presets import load_preset
+from spacy_odrte.training.comparison import Experiment
+from spacy_odrte.training.presets import DOCUMENT_ENCODER as ENCODER
+from spacy_odrte.training.presets import load_preset
 
 from .launch import launch
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import spacy
 from thinc.api import get_torch_default_device
 
+from spacy_odrte.bridge.precision import has_native_bf16
 from spacy_odrte.formats.corpus import read_examples
-from spacy_odrte.runtime.precision import has_native_bf16
-from spacy_odrte.workflows import presets
-from spacy_odrte.workflows.pipelines import create_pipeline, extractor_of, training_settings
+from spacy_odrte.pipes.loading import create_pipeline, extractor_of, training_settings
+from spacy_odrte.training import presets
 
 from .baselines import BATCH_SIZE, ENCODER, ReleasedModel, stock_pipeline
 from .timing import Timer, pipeline_rate, race, rate

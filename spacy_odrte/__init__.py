@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .data.triples import Triple
+    from .extraction.ray_batches import RayExtractor
     from .formats.graph import to_graph
     from .formats.onf_reader import read_onf
     from .formats.onf_writer import to_onf
     from .pictures.pages import render
-    from .triples import Triple
-    from .workflows.ray_batches import RayExtractor
 
 __all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_onf"]
 
 # Imported on first use, since every `spacy.blank()` imports this package.
 _LAZY = {
-    "RayExtractor": ".workflows.ray_batches",
-    "Triple": ".triples",
+    "RayExtractor": ".extraction.ray_batches",
+    "Triple": ".data.triples",
     "render": ".pictures.pages",
     "to_graph": ".formats.graph",
     "read_onf": ".formats.onf_reader",
@@ -29,7 +29,7 @@ _LAZY = {
 # the `odrte` command leaves it until it has work to do.
 _PROGRAM = sys.orig_argv[2:3] if sys.orig_argv[1:2] == ["-m"] else sys.argv[:1]
 if not {"odrte", __name__} & {Path(program).stem for program in _PROGRAM}:
-    import_module(".layers", __name__)
+    import_module(".data.layers", __name__)
 
 
 def __getattr__(name: str) -> Any:

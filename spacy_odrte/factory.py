@@ -58,8 +58,8 @@ def make_odrte(
     run_on_share: float,
     scorer: Callable | None,
 ) -> TrainablePipe:
-    from .runtime.truncation import prevent_truncation
-    from .table.pipe import TripleExtractor
+    from .bridge.truncation import prevent_truncation
+    from .pipes.odrte.pipe import TripleExtractor
 
     prevent_truncation(model, nlp)
     return TripleExtractor(
@@ -102,7 +102,7 @@ def make_docre(
     work_budget: int,
     scorer: Callable | None,
 ) -> TrainablePipe:
-    from .document.pipe import DocumentExtractor
+    from .pipes.docre.pipe import DocumentExtractor
 
     return DocumentExtractor(
         nlp.vocab,
@@ -126,6 +126,6 @@ def make_docre(
     },
 )
 def make_ontonotes(nlp: Language, name: str, pipeline: str | None, layers: list[str]) -> Callable:
-    from .annotate.pipe import Annotator
+    from .ontonotes.pipe import Annotator
 
     return Annotator(pipeline=pipeline, layers=layers)

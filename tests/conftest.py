@@ -2,9 +2,9 @@ import pytest
 import spacy
 from hypothesis import settings
 
-from spacy_odrte.annotate import resources
+from spacy_odrte.bridge import precision
 from spacy_odrte.cli import main
-from spacy_odrte.runtime import precision
+from spacy_odrte.ontonotes import resources
 
 from . import parses, stories, toys
 

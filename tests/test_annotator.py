@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_odrte import read_onf, to_onf
-from spacy_odrte.annotate import pipe, resources
-from spacy_odrte.clusters import linked_rows
-from spacy_odrte.document.examples import Annotation
+from spacy_odrte.data.clusters import linked_rows
+from spacy_odrte.data.layers import Proposition
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.onf_reader import from_onf
-from spacy_odrte.layers import Proposition
+from spacy_odrte.ontonotes import pipe, resources
+from spacy_odrte.pipes.docre.examples import Annotation
 
 from . import parses, toys
 from .parses import TEXT

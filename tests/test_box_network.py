@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_odrte.table import box_network
-from spacy_odrte.table.network import Batch, Gold
+from spacy_odrte.networks.tables import box_network
+from spacy_odrte.networks.tables.network import Batch, Gold
 
 
 def make_network(seed):

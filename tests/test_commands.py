@@ -8,7 +8,8 @@ import pytest
 import spacy
 
 from spacy_odrte.formats.corpus import read_examples
-from spacy_odrte.workflows import datasets, presets, training
+from spacy_odrte.training import datasets, presets
+from spacy_odrte.training import loop as training
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
 

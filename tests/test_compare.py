@@ -10,10 +10,10 @@ import pytest
 from benchmarks import thesis
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.score_table import read_scores
+from spacy_odrte.pipes.loading import create_pipeline, training_settings
 from spacy_odrte.scoring.significance import summarize
-from spacy_odrte.workflows import comparison
-from spacy_odrte.workflows.pipelines import create_pipeline, training_settings
-from spacy_odrte.workflows.presets import load_preset
+from spacy_odrte.training import comparison
+from spacy_odrte.training.presets import load_preset
 
 from . import stories, toys
 

@@ -154,7 +154,8 @@ def test_a_blank_pipeline_imports_only_the_factory():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.partition(".")[2] for name in modules} == {
         "factory",
-        "triples",
-        "clusters",
-        "layers",
+        "data",
+        "data.triples",
+        "data.clusters",
+        "data.layers",
     }

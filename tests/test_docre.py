@@ -10,18 +10,18 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Example
 
 from spacy_odrte import Triple, to_graph
-from spacy_odrte.clusters import linked_rows
-from spacy_odrte.document import pairs
-from spacy_odrte.document.entities import Mention
-from spacy_odrte.document.examples import Annotation
-from spacy_odrte.document.graph import Node, structure_of
-from spacy_odrte.document.model import Reading
-from spacy_odrte.document.predictions import merge
+from spacy_odrte.data.clusters import linked_rows
+from spacy_odrte.encoders.export import quantize_encoders
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import with_gold_entities
-from spacy_odrte.runtime.export import quantize_encoders
-from spacy_odrte.runtime.windows import Window, cut_passages
-from spacy_odrte.runtime.words import Words
+from spacy_odrte.networks.documents import pairs
+from spacy_odrte.pipes.docre.entities import Mention
+from spacy_odrte.pipes.docre.examples import Annotation
+from spacy_odrte.pipes.docre.graph import Node, structure_of
+from spacy_odrte.pipes.docre.model import Reading
+from spacy_odrte.pipes.docre.predictions import merge
+from spacy_odrte.text.windows import Window, cut_passages
+from spacy_odrte.text.words import Words
 
 from . import stories, toys
 from .stories import FACTS, LONGER, RAW
@@ -198,7 +198,7 @@ def test_a_crowded_document_is_read_whole(deeper_encoder, monkeypatch, caplog):
     example = crowded(nlp)
     stories.train(nlp, [example], 1)
     assert "cannot be learned" not in caplog.text
-    monkeypatch.setattr("spacy_odrte.document.network.MAX_FACTS_PER_ENTITY", 200)
+    monkeypatch.setattr("spacy_odrte.networks.documents.network.MAX_FACTS_PER_ENTITY", 200)
     nlp.get_pipe("docre").threshold = 0.0
     for table_size in (pairs.MAX_TABLE_ENTITIES, 100):
         monkeypatch.setattr(pairs, "MAX_TABLE_ENTITIES", table_size)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.training import Example
 
-from spacy_odrte.clusters import linked_rows
+from spacy_odrte.data.clusters import linked_rows
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.scoring import documents

@@ -8,11 +8,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_odrte.document import pairs
-from spacy_odrte.document.coreference import cluster, likeness
-from spacy_odrte.document.etc import Encoding
-from spacy_odrte.document.losses import adaptive_focal_loss, weighted_cross_entropy
-from spacy_odrte.document.mentions import without_stray_quotes
+from spacy_odrte.encoders.etc.network import Encoding
+from spacy_odrte.networks.documents import pairs
+from spacy_odrte.networks.documents.coreference import cluster, likeness
+from spacy_odrte.networks.documents.losses import adaptive_focal_loss, weighted_cross_entropy
+from spacy_odrte.networks.documents.mentions import without_stray_quotes
 
 CELLS = st.lists(st.tuples(st.floats(-6, 6), st.booleans()), min_size=1, max_size=5)
 

@@ -9,11 +9,11 @@ import torch
 from thinc.api import Adam
 from transformers import AutoModel, AutoTokenizer
 
+from spacy_odrte.bridge.adam import step_module
+from spacy_odrte.bridge.precision import RoundedLinears, has_native_bf16
+from spacy_odrte.encoders.encoder import build_encoder
+from spacy_odrte.encoders.transformer import PACKABLE
 from spacy_odrte.errors import UserError
-from spacy_odrte.runtime.adam import step_module
-from spacy_odrte.runtime.encoder import build_encoder
-from spacy_odrte.runtime.precision import RoundedLinears, has_native_bf16
-from spacy_odrte.runtime.transformer import PACKABLE
 
 from . import toys
 

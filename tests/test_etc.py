@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModel
 
-from spacy_odrte.document import attention
-from spacy_odrte.document.attention import Structure
-from spacy_odrte.document.etc import ETC, Shape, Text
-from spacy_odrte.document.lifting import lift, shape_of
+from spacy_odrte.bridge.adam import FEATURE_GAIN
+from spacy_odrte.encoders.etc import attention
+from spacy_odrte.encoders.etc.attention import Structure
+from spacy_odrte.encoders.etc.lifting import lift, shape_of
+from spacy_odrte.encoders.etc.network import ETC, Shape, Text
 from spacy_odrte.errors import UserError
-from spacy_odrte.runtime.adam import FEATURE_GAIN
 
 OPENING, CLOSING = [2], [3]
 OPTIONS = {"text_layers": 0, "radius": 100, "separate_projections": False, "hard_masking": True}

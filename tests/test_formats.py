@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from spacy.tokens import DocBin
 
 from spacy_odrte.errors import UserError
+from spacy_odrte.extraction.conversion import convert
 from spacy_odrte.formats import native
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.formats.reading import read_annotated, read_texts
-from spacy_odrte.workflows.conversion import convert
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
 

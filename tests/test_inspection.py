@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from spacy_odrte.workflows.inspection import _near_duplicates
+from spacy_odrte.evaluation.inspection import _near_duplicates
 
 from .toys import native_records, write_lines
 

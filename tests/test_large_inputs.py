@@ -12,11 +12,11 @@ import pytest
 import spacy
 
 from spacy_odrte.errors import UserError
+from spacy_odrte.extraction import run as extraction
+from spacy_odrte.extraction.journal import Journal
 from spacy_odrte.formats import limits
 from spacy_odrte.formats.reading import read_texts
 from spacy_odrte.formats.records import Record
-from spacy_odrte.workflows import extraction
-from spacy_odrte.workflows.journal import Journal
 
 from .toys import FACTS, FOUNDED, write_lines
 

@@ -6,12 +6,12 @@ import pytest
 import spacy
 from spacy.tokens import Doc, Span
 
-from spacy_odrte.document.graph import Node, structure_of
-from spacy_odrte.document.layer_nodes import LayerNodes
+from spacy_odrte.data.layers import Proposition
 from spacy_odrte.errors import UserError
-from spacy_odrte.layers import Proposition
-from spacy_odrte.runtime.windows import Window
-from spacy_odrte.runtime.words import Words
+from spacy_odrte.pipes.docre.graph import Node, structure_of
+from spacy_odrte.pipes.docre.layer_nodes import LayerNodes
+from spacy_odrte.text.windows import Window
+from spacy_odrte.text.words import Words
 
 from . import stories
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.strings import hash_string
 
-from spacy_odrte.table.lexicon import Lexicon
+from spacy_odrte.networks.tables.lexicon import Lexicon
 
 from . import toys
 

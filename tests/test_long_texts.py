@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from spacy_odrte.runtime.windows import cut_windows, group_windows
-from spacy_odrte.runtime.words import Words
-from spacy_odrte.table.examples import Annotation
-from spacy_odrte.table.network import MAX_TRIPLES_PER_TOKEN
-from spacy_odrte.table.run_ons import run_together
+from spacy_odrte.networks.tables.network import MAX_TRIPLES_PER_TOKEN
+from spacy_odrte.pipes.odrte.examples import Annotation
+from spacy_odrte.pipes.odrte.run_ons import run_together
+from spacy_odrte.text.windows import cut_windows, group_windows
+from spacy_odrte.text.words import Words
 
 from . import toys
 from .toys import FACTS, FOUNDED, offsets

@@ -12,10 +12,10 @@ import torch
 from spacy.cli.package import package
 from thinc.api import Adam
 
+from spacy_odrte.encoders.encoder import build_encoder
+from spacy_odrte.encoders.export import quantize_encoders
 from spacy_odrte.errors import UserError
-from spacy_odrte.runtime.encoder import build_encoder
-from spacy_odrte.runtime.export import quantize_encoders
-from spacy_odrte.workflows.optimization import optimize
+from spacy_odrte.evaluation.optimization import optimize
 
 from . import toys
 from .toys import FACTS, FOUNDED, strings

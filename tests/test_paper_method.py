@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import literal
-from spacy_odrte.table import walks
-from spacy_odrte.table.network import Batch, Found, Gold
-from spacy_odrte.table.vertex_network import VertexNetwork
+from spacy_odrte.networks.tables import walks
+from spacy_odrte.networks.tables.network import Batch, Found, Gold
+from spacy_odrte.networks.tables.vertex_network import VertexNetwork
 
 RELATIONS = 5
 seeds = st.integers(0, 10_000)
@@ -128,8 +128,8 @@ def test_decoders_equal_the_literal_walks_on_any_table(decoder, length, density,
 
 
 def test_prediction_equals_the_dense_tables_decoded(monkeypatch):
-    monkeypatch.setattr("spacy_odrte.table.vertex_network.CELLS_AT_ONCE", 7)
-    monkeypatch.setattr("spacy_odrte.table.vertex_network.MAX_TRIPLES_PER_TOKEN", 1000)
+    monkeypatch.setattr("spacy_odrte.networks.tables.vertex_network.CELLS_AT_ONCE", 7)
+    monkeypatch.setattr("spacy_odrte.networks.tables.vertex_network.MAX_TRIPLES_PER_TOKEN", 1000)
     lengths, total = [4, 1, 6], 0
     for seed in range(20):
         network, tokens, expected = make_network(seed), torch.randn(11, 6), set()

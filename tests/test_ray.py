@@ -58,7 +58,7 @@ def test_the_manuals_dataset_example_runs(saved_docre, odrte, tmp_path):
     (code,) = blocks("docs/corpora.md", "python")
     code = code.replace('"model/model-best"', repr(str(saved_docre))).replace("size=8", "size=1")
     script = (
-        f"from spacy_odrte.workflows.ray_run import connected\nwith connected(): exec({code!r})"
+        f"from spacy_odrte.extraction.ray_run import connected\nwith connected(): exec({code!r})"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=240)
     by_ray = sorted(odrte("convert", tmp_path / "triples", "-")[0].splitlines())

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_odrte.table import rivals
-from spacy_odrte.table.network import Found
+from spacy_odrte.networks.tables import overlaps as rivals
+from spacy_odrte.networks.tables.network import Found
 
 from . import toys
 

@@ -13,7 +13,7 @@ from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train
 
-from spacy_odrte.workflows.presets import load_preset
+from spacy_odrte.training.presets import load_preset
 
 from .toys import FACTS, FOUNDED, native_records, strings, write_lines
 
@@ -53,7 +53,7 @@ def test_importing_the_package_registers_its_extension_and_little_else():
     code += "; spacy.blank('en'); print(*sys.modules)"
     has_extension, *modules = python("-c", code).split()
     assert has_extension == "True"
-    assert not {"rdflib", "onnxruntime", "spacy_odrte.table", "spacy_odrte.formats"} & {*modules}
+    assert not {"rdflib", "onnxruntime", "spacy_odrte.pipes", "spacy_odrte.formats"} & {*modules}
 
 
 def test_train_evaluate_and_find_threshold(data, tmp_path):

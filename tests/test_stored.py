@@ -9,7 +9,7 @@ import spacy
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.reading import read_annotated
 from spacy_odrte.formats.records import Record
-from spacy_odrte.workflows.run_folder import RunFolder
+from spacy_odrte.training.run_folder import RunFolder
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 

@@ -8,8 +8,8 @@ from thinc.api import Adam
 
 from spacy_odrte import Triple
 from spacy_odrte.errors import UserError
-from spacy_odrte.runtime.words import Words
-from spacy_odrte.table.examples import Annotation
+from spacy_odrte.pipes.odrte.examples import Annotation
+from spacy_odrte.text.words import Words
 
 from . import toys
 from .toys import FACTS, FOUNDED, strings

@@ -20,7 +20,7 @@ def annotate(
     ] = None,
 ) -> None:
     """Add OntoNotes-style layers to English texts."""
-    from ..workflows import annotation
+    from ..extraction import annotation
 
     annotation.annotate(source, output, format=format, pipeline=pipeline, track=track)
 
@@ -31,7 +31,7 @@ def download(
     ] = None,
 ) -> None:
     """Get what `annotate` lacks: an English pipeline, WordNet and PropBank's frames."""
-    from ..annotate import resources
+    from ..ontonotes import resources
 
     if problems := resources.install(source):
         raise UserError("\n".join(problems))

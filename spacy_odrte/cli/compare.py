@@ -65,8 +65,8 @@ def compare(
     if len(rivals) == 1 and kind_of(Path(rivals[0])) in (".csv", ".tsv", ".txt"):
         scores = read_scores(Path(rivals[0]))
     else:
-        from ..workflows.comparison import Experiment
-        from ..workflows.presets import load_preset
+        from ..training.comparison import Experiment
+        from ..training.presets import load_preset
 
         names = [Path(rival).name.removesuffix(".cfg") for rival in rivals]
         if len(names) < 2 or len({name.casefold() for name in names}) < len(names):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..workflows import datasets
+from ..training import datasets
 from .options import OUTPUT_HELP, Format, Lang
 
 
@@ -14,8 +14,8 @@ def convert(
     lang: Lang = "en",
 ) -> None:
     """Write annotated texts in the format that OUTPUT's extension names."""
-    from ..workflows import conversion
-    from ..workflows.pipelines import blank_pipeline
+    from ..extraction import conversion
+    from ..pipes.loading import blank_pipeline
 
     conversion.convert(source, output, blank_pipeline(lang), format)
 

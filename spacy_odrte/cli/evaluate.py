@@ -51,9 +51,9 @@ def evaluate(
     gpu_id: GpuId = -1,
 ) -> None:
     """Score a pipeline: micro precision, recall and F1, overall and for each relation."""
+    from ..evaluation import report as evaluation
     from ..formats.corpus import read_examples
-    from ..workflows import evaluation
-    from ..workflows.pipelines import load_pipeline
+    from ..pipes.loading import load_pipeline
 
     if html is not None and kind_of(html) not in (".html", ".htm"):
         raise UserError(f"{html}: --html writes a page. Give a name that ends in .html.")

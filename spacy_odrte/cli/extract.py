@@ -6,7 +6,7 @@ import typer
 
 from ..errors import UserError
 from ..formats.files import STDIN, kind_of
-from ..workflows.reporting import untracked
+from ..progress import untracked
 from .console import track
 from .options import OUTPUT_HELP, FindEntities, Format, GpuId, ModelArgument, Texts, Threshold
 
@@ -32,12 +32,12 @@ def extract(
     ] = None,
 ) -> None:
     """Write each text with its triples."""
+    from ..extraction import run as extraction
+    from ..extraction.ray_run import Workers
+    from ..extraction.sources import Source
+    from ..extraction.writing import check_output
     from ..formats.docred import write_submission
-    from ..workflows import extraction
-    from ..workflows.pipelines import load_pipeline
-    from ..workflows.ray_run import Workers
-    from ..workflows.sources import Source
-    from ..workflows.writing import check_output
+    from ..pipes.loading import load_pipeline
 
     check_output(output)
     if submission and (find_entities or kind_of(output) not in ("", ".json")):

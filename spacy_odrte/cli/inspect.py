@@ -18,9 +18,9 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show what is in a data set, and what is wrong with it."""
+    from ..evaluation import inspection
     from ..formats.findings import KINDS
-    from ..workflows import inspection
-    from ..workflows.pipelines import blank_pipeline
+    from ..pipes.loading import blank_pipeline
 
     report = inspection.inspect(data, blank_pipeline(lang), dev, format)
     if as_json:

@@ -21,7 +21,7 @@ def optimize(
     as_json: AsJson = False,
 ) -> None:
     """Write a copy of a pipeline whose encoder runs in int8, for speed on a CPU."""
-    from ..workflows import optimization
+    from ..evaluation import optimization
 
     report = optimization.optimize(model, output, dev_path=dev, format=format, overwrite=overwrite)
     notices.print(f"Wrote {output}.")

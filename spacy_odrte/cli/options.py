@@ -44,7 +44,7 @@ MatchRule = Annotated[
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    from ..workflows.training import check_setting
+    from ..training.loop import check_setting
 
     overrides = dict(map(_parse_setting, settings or ()))
     for key in overrides:

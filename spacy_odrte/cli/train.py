@@ -29,7 +29,8 @@ def train(
     settings: Settings = None,
 ) -> None:
     """Train a pipeline, and print the folder that holds it."""
-    from ..workflows import presets, training
+    from ..training import loop as training
+    from ..training import presets
 
     best = training.train(
         presets.load_preset(preset, lang=lang, encoder=encoder, settings=parse_settings(settings)),

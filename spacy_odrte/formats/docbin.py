@@ -11,8 +11,8 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
+from ..data.triples import Cluster, Row, stored_clusters, stored_rows, unplaced_triples
 from ..errors import UserError
-from ..triples import Cluster, Row, stored_clusters, stored_rows, unplaced_triples
 from .files import reading_bytes
 from .findings import Findings
 from .limits import check_zlib

@@ -8,8 +8,8 @@ from typing import Annotated, Any, BinaryIO, cast
 
 from pydantic import Field
 
+from ..data.triples import Offsets
 from ..errors import UserError
-from ..triples import Offsets
 from .dygie import document_fields
 from .native import Name
 from .offsets import Tokens

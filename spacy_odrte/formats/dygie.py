@@ -3,7 +3,7 @@
 from itertools import accumulate, chain
 from typing import Any, cast
 
-from ..triples import Place
+from ..data.triples import Place
 from .native import Name
 from .offsets import Tokens
 from .records import Fact, Mention, Record, Schema

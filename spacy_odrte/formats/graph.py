@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import networkx
 from spacy.tokens import Doc, Span
 
-from ..clusters import fullest
+from ..data.clusters import fullest
 from .docbin import record_of
 from .records import Fact, Mention, Record
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, BinaryIO
 
 from pydantic import AfterValidator, ConfigDict, StrictStr, ValidationError, model_validator
 
-from ..triples import trimmed
+from ..data.triples import trimmed
 from .placing import place_facts
 from .records import Fact, FieldError, Mention, Record, Schema
 from .structure import evidence_in

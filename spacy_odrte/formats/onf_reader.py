@@ -11,9 +11,9 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 from spacy.vocab import Vocab
 
-from ..clusters import COREF_KEY, write_clusters
+from ..data.clusters import COREF_KEY, write_clusters
+from ..data.layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
 from ..errors import UserError
-from ..layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
 from .files import display_name, reading, whole_text
 from .onf import ladders_of, unescape, unguard
 from .trees import read_tree

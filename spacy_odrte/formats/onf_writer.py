@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from spacy.tokens import Doc, Span
 
-from ..layers import get_chains, get_constituents, get_propositions, get_senses
+from ..data.layers import get_chains, get_constituents, get_propositions, get_senses
 from .onf import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, ladders_of, unguard
 from .trees import Phrase, tree_lines
 

@@ -11,9 +11,8 @@ from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..clusters import exact_spans, has_clusters, link, linked_rows, write_clusters
-from ..errors import UserError
-from ..triples import (
+from ..data.clusters import exact_spans, has_clusters, link, linked_rows, write_clusters
+from ..data.triples import (
     ENTITIES_KEY,
     Cluster,
     Offsets,
@@ -24,6 +23,7 @@ from ..triples import (
     stored_rows,
     unplaced_triples,
 )
+from ..errors import UserError
 from . import structure
 
 Value = TypeVar("Value")

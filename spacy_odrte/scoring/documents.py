@@ -7,7 +7,7 @@ from itertools import product
 from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 
-from ..clusters import linked_rows
+from ..data.clusters import linked_rows
 from .matching import Comparison, Identity, Key, Strings
 
 

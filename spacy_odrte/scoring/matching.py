@@ -8,8 +8,15 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from ..choices import Match
-from ..clusters import has_clusters, linked_rows
-from ..triples import Cluster, Offsets, Place, has_triple_annotation, stored_rows, unplaced_triples
+from ..data.clusters import has_clusters, linked_rows
+from ..data.triples import (
+    Cluster,
+    Offsets,
+    Place,
+    has_triple_annotation,
+    stored_rows,
+    unplaced_triples,
+)
 
 Strings = tuple[str, str, str]
 

@@ -1,0 +1,194 @@
+"""What is in a data set, and what is wrong with it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy
+from spacy.language import Language
+from spacy.training import Example
+
+from ..data.triples import PartialSpan
+from ..errors import UserError, logger
+from ..formats.corpus import example_of, none_annotated
+from ..formats.findings import KINDS, Findings
+from ..formats.reading import read_annotated
+from ..formats.records import Record
+from ..pipes.odrte.examples import Annotation, window_needed
+from ..scoring.analysis import overlap_patterns
+from ..scoring.matching import Strings
+from ..text.windows import cut_windows
+
+RARE_BELOW = 10
+# Shorter labels, and ones that differ in a digit, are often one letter apart on purpose.
+MIN_TYPO_LENGTH = 5
+MAX_INSIDE_TOKEN_SHARE = 0.5
+
+
+def inspect(
+    path: Path, nlp: Language, dev_path: Path | None = None, format: str | None = None
+) -> dict[str, Any]:
+    """Counts, and for each of `KINDS` its count and first example."""
+    findings = Findings()
+    everything = list(read_annotated(path, nlp.vocab, format, findings=findings))
+    if not (records := _annotated(everything)):
+        logger.warning("%s", none_annotated(path, len(everything)))
+    annotations = [Annotation.of(example_of(record, nlp)) for record in records]
+    window, relations = window_needed(annotations), _relations(records)
+    triples = list(map(_triples, records))
+    kinds = ("with triples" if own else "with no triple" for own in triples)
+    report: dict[str, Any] = {
+        "texts": dict(Counter(kinds) + Counter({"not annotated": len(everything) - len(records)})),
+        "relations": dict(relations.most_common()),
+        "entity_types": dict(_types(records).most_common()),
+        "patterns": dict(
+            Counter(p for own in triples for p in overlap_patterns(own)).most_common()
+        ),
+        "lengths": _lengths(annotations),
+        "best_recall": _best_recall(records, annotations, window, relations, findings),
+    }
+    _check_labels(records, findings)
+    if dev_path is not None:
+        dev = _annotated(read_annotated(dev_path, nlp.vocab, format, findings=findings))
+        annotations = [Annotation.of(example_of(record, nlp)) for record in dev]
+        report["dev_best_recall"] = _best_recall(dev, annotations, window, relations, findings)
+        _check_split(records, dev, findings)
+    report["findings"] = {
+        kind: {"count": findings.counts[kind], "example": findings.examples.get(kind)}
+        for kind in KINDS
+    }
+    return report
+
+
+def check_before_training(
+    records: list[Record], examples: list[Example], dev: list[Record]
+) -> None:
+    """Log the findings that only a whole data set shows. The component reports the others."""
+    findings = Findings()
+    _check_labels(_annotated(records), findings)
+    _check_split(_annotated(records), _annotated(dev), findings)
+    findings.log()
+    triples = [triple for example in examples for triple in example.reference._.triples]
+    cut = [t for t in triples if isinstance(t.head, PartialSpan) or isinstance(t.tail, PartialSpan)]
+    if len(cut) > MAX_INSIDE_TOKEN_SHARE * len(triples):
+        raise UserError(
+            f"{len(cut)} of {len(triples)} triples have an entity that begins or ends inside a "
+            f"token, such as ({cut[0].head.text!r}, {cut[0].tail.text!r}), and cannot be learned. "
+            "Give the texts' language with --lang, such as --lang zh, or correct the offsets."
+        )
+
+
+def _annotated(records: Iterable[Record]) -> list[Record]:
+    return [record for record in records if record.facts is not None]
+
+
+def _triples(record: Record) -> set[Strings]:
+    return {fact.strings for fact in record.facts or ()}
+
+
+def _relations(records: list[Record]) -> Counter[str]:
+    return Counter(relation for each in records for _, relation, _ in sorted(_triples(each)))
+
+
+def _types(records: list[Record]) -> Counter[str]:
+    return Counter(m.label for record in records for m in record.mentions if m.label)
+
+
+def _lengths(annotations: list[Annotation]) -> dict[str, dict[str, int]]:
+    """In tokens."""
+    lengths = {
+        "text": [len(each.words) for each in annotations],
+        "entity": [last - first + 1 for each in annotations for first, last, _ in each.entities],
+        "triple": [t.last - t.first + 1 for each in annotations for t in each.triples],
+    }
+    shares = {"median": 0.5, "99%": 0.99, "longest": 1.0}
+    return {
+        name: {
+            key: int(numpy.quantile(own, share, method="higher")) for key, share in shares.items()
+        }
+        for name, own in lengths.items()
+        if own
+    }
+
+
+def _best_recall(
+    records: list[Record],
+    annotations: list[Annotation],
+    window: dict[str, int],
+    relations: Counter[str],
+    findings: Findings,
+) -> float | None:
+    """The share of distinct triples that a perfect model could find. The rest become findings."""
+    reachable = total = 0
+    for record, annotation in zip(records, annotations, strict=True):
+        note = partial(findings.add, place=record.place)
+        for string, places in record.occurrences.items():
+            if len(places) > 1:
+                note("ambiguous", string)
+            if places and record.text[slice(*places[0])] != string:
+                note("respelled", string)
+        missing = [f.strings for f in record.facts or () if None in (f.head.start, f.tail.start)]
+        within = annotation.within(cut_windows(annotation.words, 0, **window))
+        too_far = [annotation.strings(each) for each in annotation.triples if each not in within]
+        inside_token = (Counter(annotation.unaligned) - Counter(missing)).elements()
+        findings.check_triples(record)
+        for kind, lost in (("inside_token", inside_token), ("too_far", too_far)):
+            for strings in lost:
+                note(kind, strings)
+        found = set(map(annotation.strings, within)) & _triples(record)
+        reachable += sum(relation in relations for _, relation, _ in found)
+        total += len(_triples(record))
+    return reachable / total if total else None
+
+
+def _check_labels(records: list[Record], findings: Findings) -> None:
+    relations = _relations(records)
+    latest_first = records[::-1]
+    places = {m.label: record.place for record in latest_first for m in record.mentions}
+    places |= {f.relation: record.place for record in latest_first for f in record.facts or ()}
+    for relation, number in reversed(relations.most_common()):
+        if number < RARE_BELOW:
+            findings.add("rare", relation, places[relation])
+    for labels in (relations, _types(records)):
+        for common, rarer in _near_duplicates([label for label, _ in labels.most_common()]):
+            findings.add("near_duplicate", (common, rarer), places[rarer])
+    versions: defaultdict[str, set[frozenset]] = defaultdict(set)
+    for record in records:
+        own, triples = versions[_plain(record.text)], frozenset(_triples(record))
+        if len(own) == 1 and triples not in own:
+            findings.add("conflicting", record.text, record.place)
+        own.add(triples)
+
+
+def _near_duplicates(labels: list[str]) -> Iterator[tuple[str, str]]:
+    """Pairs with the same words in any case and order, or the same less a letter."""
+    groups = defaultdict(list)
+    for label in labels:
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())
+        letters = "".join(words) or label
+        is_numbered = any(map(str.isdigit, letters))  # as in Cause-Effect(e1,e2)
+        kept = [word for i, word in enumerate(words) if word != "of" or i == len(words) - 1]
+        forms = {letters, " ".join(kept if is_numbered else sorted(kept)) or label}
+        if len(letters) >= MIN_TYPO_LENGTH:
+            forms |= {letters[:i] + letters[i + 1 :] for i, c in enumerate(letters) if c.isalpha()}
+        for form in sorted(forms):
+            groups[form].append(label)
+    return iter(dict.fromkeys(pair for own in groups.values() for pair in combinations(own, 2)))
+
+
+def _check_split(records: list[Record], dev: list[Record], findings: Findings) -> None:
+    texts, relations = {_plain(record.text) for record in records}, _relations(records)
+    for record in dev:
+        if _plain(record.text) in texts:
+            findings.add("shared", record.text, record.place)
+        for strings in sorted(_triples(record)):
+            if strings[1] not in relations:
+                findings.add("unseen", strings, record.place)
+
+
+def _plain(text: str) -> str:
+    return "".join(text.casefold().split())

@@ -1,0 +1,28 @@
+"""Running a config's annotating components once, where `spacy train` would in every epoch."""
+
+from typing import cast
+
+import srsly
+from spacy.language import Language
+from spacy.pipeline import Pipe
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from ..progress import Tracker
+
+# A component's output, by its settings and its input. Runs on the same data can share one.
+Outputs = dict[tuple[str, bytes], bytes]
+
+
+def annotate_examples(
+    nlp: Language, examples: list[Example], outputs: Outputs, track: Tracker
+) -> None:
+    for name in nlp.config["training"]["annotating_components"]:
+        settings = srsly.json_dumps(nlp.get_pipe_config(name))
+        keys = [(settings, example.predicted.to_bytes()) for example in examples]
+        new = {k: eg.predicted for k, eg in zip(keys, examples, strict=True) if k not in outputs}
+        if new:
+            docs = track(cast(Pipe, nlp.get_pipe(name)).pipe(new.values()), "Annotating", len(new))
+            outputs.update(zip(new, map(Doc.to_bytes, docs), strict=True))
+        for key, example in zip(keys, examples, strict=True):
+            example.predicted = Doc(nlp.vocab).from_bytes(outputs[key])

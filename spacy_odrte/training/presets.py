@@ -1,0 +1,75 @@
+"""The shipped configs, adjusted to a language, an encoder and the data's size."""
+
+import math
+from importlib.resources import as_file, files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from spacy.util import load_config
+from thinc.api import Config
+
+from ..choices import preset_names
+from ..errors import UserError
+from ..pipes.loading import config_errors
+
+ENCODER = "components.odrte.model.tok2vec"
+DOCUMENT_ENCODER = "components.docre.model.encoder"
+# A preset's `epochs` is for this many tokens, about 5,000 sentences, unless it names its own.
+REFERENCE_TOKENS = 125_000
+# Even a handful of sentences needs a few hundred updates.
+MIN_TOKENS_SEEN = 120_000
+MAX_DEFAULT_EPOCHS = 300
+
+
+def load_preset(
+    name: str,
+    *,
+    lang: str = "en",
+    encoder: str | None = None,
+    settings: dict[str, Any] | None = None,
+) -> Config:
+    """`name` may be the path of a changed copy. `settings` override it by dotted name."""
+    source: Traversable = files("spacy_odrte.configs") / f"{name}.cfg"
+    if name.endswith(".cfg"):
+        source = Path(name)
+    elif name not in preset_names():
+        raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
+    settings = settings or {}
+    with as_file(source) as path, config_errors():
+        plain = load_config(path)
+        if "epochs" not in (preset := plain.get("preset", {})):
+            raise UserError(f"{name} has no epochs under [preset]. Start from a copy of a preset.")
+        section = DOCUMENT_ENCODER if "docre" in plain["components"] else ENCODER
+        overrides: dict[str, Any] = {"nlp.lang": lang}
+        if "multilingual_encoder" not in preset:
+            if encoder is not None:
+                raise UserError(
+                    f"The {name} preset has no encoder. Drop --encoder, or use another."
+                )
+        elif encoder is not None:
+            overrides |= {f"{section}.name": encoder, f"{section}.layers": None}
+        elif lang != "en":
+            overrides[f"{section}.name"] = preset["multilingual_encoder"]
+            overrides[f"{section}.layers"] = preset.get("multilingual_layers")
+        config = load_config(path, overrides=overrides | settings)
+    if not any(key.startswith("nlp.tokenizer") for key in settings):
+        del config["nlp"]["tokenizer"]  # so that the language's own is filled in
+    return config
+
+
+def default_epochs(config: Config, token_count: int) -> int:
+    """More data gets more updates but fewer passes: ten times the text halves the epochs."""
+    preset = config["preset"]
+    epochs = preset["epochs"] * (preset.get("tokens", REFERENCE_TOKENS) / token_count) ** 0.3
+    return min(MAX_DEFAULT_EPOCHS, max(round(epochs), math.ceil(MIN_TOKENS_SEEN / token_count)))
+
+
+def set_step_count(config: Config, steps: int) -> None:
+    """Stretch the learning rate's schedule over `steps`."""
+    schedule = config["training"]["optimizer"]["learn_rate"]
+    if isinstance(schedule, dict) and "total_steps" in schedule:
+        if "warmup_steps" in schedule:
+            schedule["warmup_steps"] = schedule["warmup_steps"] * steps // schedule["total_steps"]
+        schedule["total_steps"] = steps
+    config["training"]["max_steps"] = steps
