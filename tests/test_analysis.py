@@ -1,7 +1,7 @@
 import pytest
 
 from spacy_odrte.scoring import analysis
-from spacy_odrte.scoring.matching import Comparison, Key
+from spacy_odrte.scoring.matching import Comparison, TripleKey
 
 
 def triples(description):
@@ -13,7 +13,7 @@ def triples(description):
 
 
 def comparison(predicted, gold, score=0.9):
-    predicted, gold = ([Key(*each) for each in triples(side)] for side in (predicted, gold))
+    predicted, gold = ([TripleKey(*each) for each in triples(side)] for side in (predicted, gold))
     strings = {key: tuple(key) for key in predicted + gold}
     return Comparison("text", dict.fromkeys(predicted, score), set(gold), strings)
 
@@ -36,7 +36,9 @@ def test_overlap_patterns(gold, patterns):
 
 def test_texts_are_grouped_by_their_distinct_gold_triples():
     many = ",".join(f"a r {n}" for n in range(7))
-    groups = analysis.by_size([comparison("a r b", gold) for gold in ("", "a r b, a r b", many)])
+    groups = analysis.by_triple_count(
+        [comparison("a r b", gold) for gold in ("", "a r b, a r b", many)]
+    )
     assert {name: len(group) for name, group in groups.items() if group} == {
         "0": 1,
         "1": 1,

@@ -33,16 +33,16 @@ def test_a_known_overconfidence_is_recovered():
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), max_size=30))
 def test_any_outcomes_keep_the_order_of_scores(outcomes):
     fitted = Calibration.fit([comparison([s for s, _ in outcomes], [ok for _, ok in outcomes])])
-    low, middle, high = fitted.chances([0.0, 0.5, 1.0])
+    low, middle, high = fitted.probabilities([0.0, 0.5, 1.0])
     assert 0 <= low < middle < high <= 1
-    assert fitted.score_at(middle) == pytest.approx(0.5)
+    assert fitted.raw_score(middle) == pytest.approx(0.5)
 
 
 def test_the_threshold_applies_to_the_calibrated_score(saved_model, tmp_path):
     nlp = spacy.load(saved_model)
     (before,) = nlp(FOUNDED)._.triples
     nlp.get_pipe("odrte").calibration = calibration = Calibration(0.2, -1.0)
-    (chance,) = calibration.chances([before.score])
+    (chance,) = calibration.probabilities([before.score])
     nlp.to_disk(tmp_path)
     for threshold, expected in ((chance - 0.01, [chance]), (chance + 0.01, []), (1.0, [])):
         loaded = spacy.load(tmp_path, config={"components.odrte.threshold": threshold})

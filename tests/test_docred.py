@@ -107,14 +107,14 @@ def test_the_scores_are_docreds(found, gold, train):
     c, t = len(found & gold), len(found & known)
     comparisons = list(compare([Example(predicted, reference)], "cluster"))
     assert count(comparisons).fscore == pytest.approx(f1(c, len(found), c, len(gold)))
-    assert documents.ignoring(comparisons, documents.known_facts([seen])) == pytest.approx(
+    assert documents.ign_f1(comparisons, documents.known_facts([seen])) == pytest.approx(
         (
             f1(c - t, len(found) - t, c, len(gold)),
             f1(c - t, len(found) - t, c - t, len(gold - known)),
         )
     )
     across = {(h, r, t) for h, r, t in gold if {h, t} in ({0, 2}, {0, 3})}
-    counts = documents.by_reach(comparisons, [[0, 27]])["across"]
+    counts = documents.within_and_across_sentences(comparisons, [[0, 27]])["across"]
     assert (counts.tp, counts.fn) == (len(across & found), len(across - found))
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from spacy_odrte.encoders.etc.network import Encoding
 from spacy_odrte.networks.documents import pairs
-from spacy_odrte.networks.documents.coreference import cluster, likeness
+from spacy_odrte.networks.documents.coreference import cluster_mentions, name_features
 from spacy_odrte.networks.documents.losses import adaptive_focal_loss, weighted_cross_entropy
 from spacy_odrte.networks.documents.mentions import without_stray_quotes
 
@@ -53,7 +53,7 @@ def test_cross_entropy_weighs_the_negatives(cells):
 def test_every_pair_lies_in_a_bounded_table(count):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pairs, "MAX_TABLE_ENTITIES", 8)
-        tables = [table.tolist() for table in pairs.tables_for(count)]
+        tables = [table.tolist() for table in pairs.entity_groups(count)]
     assert max(map(len, tables)) <= 8
     assert {pair for own in tables for pair in product(own, own)} == {
         *product(range(count), repeat=2)
@@ -62,9 +62,9 @@ def test_every_pair_lies_in_a_bounded_table(count):
 
 def test_a_bridge_is_a_weighted_mean_over_third_entities():
     torch.manual_seed(0)
-    bridge, table = pairs.Bridge(16), torch.randn(4, 4, 16)
+    bridge, table = pairs.TwoHopAttention(16), torch.randn(4, 4, 16)
     torch.nn.init.normal_(bridge.output.weight)
-    sides = bridge.sides(bridge.norm(table)).view(4, 4, 2, 2, pairs.BRIDGE_HEADS, 3)
+    sides = bridge.sides(bridge.norm(table)).view(4, 4, 2, 2, pairs.TWO_HOP_HEADS, 3)
     a, c = 1, 3
     left = sides[a, :, 0, 0] + sides[:, a, 1, 0]  # [b, heads, gate and values]
     right = sides[c, :, 0, 1] + sides[:, c, 1, 1]
@@ -82,19 +82,19 @@ def test_the_classifier_is_atlops_for_one_pair():
     net = pairs.PairClassifier(input_width=6, output_width=3, width=8, layers=3, bridges=0, **parts)
     encoding = Encoding(None, torch.randn(9, 6), torch.randn(9, 2, 3), torch.randn(9, 2, 3))
     mentions = torch.tensor([[0, 1], [7, 7], [2, 2], [4, 5]])
-    cast = pairs.Cast(
+    cast = pairs.EntityInputs(
         torch.randn(3, 6), mentions, torch.tensor([0, 2, 0, 1]), torch.tensor([0, 0, 1, 2])
     )
 
     def entity(index):
-        own = mentions[cast.owners == index]
+        own = mentions[cast.entity_ids == index]
         vectors = torch.stack([(encoding.pieces[a] + encoding.pieces[b]) / 2 for a, b in own])
         logits = torch.einsum("mhd,phd->mhp", encoding.queries[own[:, 0]], encoding.keys) / 3**0.5
         return torch.cat([cast.nodes[index], vectors.logsumexp(0)]), logits.softmax(2).mean(0)
 
     (head, of_head), (tail, of_tail) = entity(0), entity(2)
-    focus = (of_head * of_tail).sum(0) / (of_head * of_tail).sum()
-    context = net.context(focus @ encoding.pieces)
+    context_weights = (of_head * of_tail).sum(0) / (of_head * of_tail).sum()
+    context = net.context(context_weights @ encoding.pieces)
     head, tail = (net.ends(head) + context)[:8], (net.ends(tail) + context)[8:]
     blocks = torch.cat(
         [torch.outer(head[i : i + 4].tanh(), tail[i : i + 4].tanh()) for i in (0, 4)]
@@ -113,7 +113,7 @@ def test_a_pair_sees_its_nearest_mentions_and_what_lies_between(places):
     net, pieces = pairs.NearestMentions(3, 2), torch.randn(12, 3)
     spans = [(start, start + extra) for start, extra in places]
     owners, sentences = sorted(i % 3 for i in range(len(spans))), [a // 6 for a, _ in spans]
-    cast = pairs.Cast(torch.zeros(3, 3), *map(torch.tensor, (spans, sentences, owners)))
+    cast = pairs.EntityInputs(torch.zeros(3, 3), *map(torch.tensor, (spans, sentences, owners)))
     heads, tails = net(pieces, cast, pairs._nearest_mentions(cast))
     for head, tail in product(range(3), repeat=2):
         gap, _, i, j = min(
@@ -141,7 +141,7 @@ def test_a_pair_sees_its_nearest_mentions_and_what_lies_between(places):
     ],
 )
 def test_likeness(one, other, expected):
-    assert likeness([one.split(), other.split()]).tolist() == [expected]
+    assert name_features([one.split(), other.split()]).tolist() == [expected]
 
 
 def test_one_likely_link_does_not_chain_two_entities():
@@ -150,7 +150,7 @@ def test_one_likely_link_does_not_chain_two_entities():
         (2, 3): 0.9,
         (1, 2): 0.8,
     }
-    assert cluster(torch.tensor(list(chances.values()))) == [[0, 1], [2, 3]]
+    assert cluster_mentions(torch.tensor(list(chances.values()))) == [[0, 1], [2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from transformers import AutoConfig, AutoModel
 
 from spacy_odrte.bridge.adam import FEATURE_GAIN
 from spacy_odrte.encoders.etc import attention
-from spacy_odrte.encoders.etc.attention import Structure
+from spacy_odrte.encoders.etc.attention import GraphLabels
 from spacy_odrte.encoders.etc.lifting import lift, shape_of
-from spacy_odrte.encoders.etc.network import ETC, Shape, Text
+from spacy_odrte.encoders.etc.network import ETC, EncoderShape, PieceBatch
 from spacy_odrte.errors import UserError
 
 OPENING, CLOSING = [2], [3]
@@ -22,11 +22,11 @@ OPTIONS |= {"unrelated_bias": 0.0, "dropout": 0.0}
 
 def text_of(documents):
     ids = torch.cat(documents)
-    return Text(ids, torch.zeros_like(ids), list(map(len, documents)), OPENING, CLOSING)
+    return PieceBatch(ids, torch.zeros_like(ids), list(map(len, documents)), OPENING, CLOSING)
 
 
 def no_graph(length):
-    return Structure(torch.zeros(0, 0).long(), torch.zeros(0, length).long())
+    return GraphLabels(torch.zeros(0, 0).long(), torch.zeros(0, length).long())
 
 
 def random_transformer(model_type, **config):
@@ -47,7 +47,7 @@ def test_a_lifted_encoder_equals_its_source(family, text_layers, separate):
     lift(source, etc)
     documents = [torch.randint(4, 30, (length,)) for length in (7, 1, 20)]
     nodes, graphs = [torch.zeros(0, 16)] * 3, [no_graph(len(each)) for each in documents]
-    encodings = etc.read_graph(etc.read_text(text_of(documents)), nodes, graphs)
+    encodings = etc.encode_graph(etc.encode_text(text_of(documents)), nodes, graphs)
     for ids, encoding in zip(documents, encodings, strict=True):
         expected = source(torch.tensor([OPENING + ids.tolist() + CLOSING])).last_hidden_state
         torch.testing.assert_close(encoding.pieces, expected[0, 1:-1], atol=1e-4, rtol=1e-4)
@@ -102,7 +102,7 @@ def dense_etc(etc, ids, nodes, structure):
         if i >= count and j >= count:
             return position_label(i, j) if abs(i - j) <= etc.radius else None
         if i < count and j < count:
-            return 28 if j < 2 else 25 if i < 2 else int(structure.between[i - 2, j - 2])
+            return 28 if j < 2 else 25 if i < 2 else int(structure.between_nodes[i - 2, j - 2])
         node, piece = min(i, j), max(i, j) - count
         member = 1 if node < 2 else int(structure.memberships[node - 2, piece])
         return None if i < count and member == 0 and etc.hard_masking else 32 + member
@@ -126,7 +126,8 @@ def test_blocks_equal_dense_attention(sizes, radius, text_layers, separate, hard
     torch.manual_seed(0)
     options = {"radius": radius, "text_layers": text_layers, "hard_masking": hard}
     etc = ETC(
-        Shape(30, 20, 2, 8, 2, 12, 1e-5), **OPTIONS | options | {"separate_projections": separate}
+        EncoderShape(30, 20, 2, 8, 2, 12, 1e-5),
+        **OPTIONS | options | {"separate_projections": separate},
     )
     etc.double()
     for name, parameter in etc.named_parameters():
@@ -134,7 +135,7 @@ def test_blocks_equal_dense_attention(sizes, radius, text_layers, separate, hard
     documents = [torch.randint(4, 30, (length,)) for length, _ in sizes]
     nodes = [torch.randn(n, 8).double() for _, n in sizes]
     graphs = [
-        Structure(
+        GraphLabels(
             torch.randint(28, (n, n)), torch.randint(2, 32, (n, k)) * torch.randint(2, (n, k))
         )
         for k, n in sizes
@@ -144,7 +145,7 @@ def test_blocks_equal_dense_attention(sizes, radius, text_layers, separate, hard
         patch.setattr(attention, "BLOCK_SIZE", 5)
         for is_training in (False, True):
             with torch.set_grad_enabled(is_training):
-                found = etc.read_graph(etc.read_text(text_of(documents)), nodes, graphs)
+                found = etc.encode_graph(etc.encode_text(text_of(documents)), nodes, graphs)
             torch.testing.assert_close([each[:2] for each in found], expected)
     weights = etc.layers[1].piece_term.vectors
     gradients = [
@@ -156,8 +157,8 @@ def test_blocks_equal_dense_attention(sizes, radius, text_layers, separate, hard
 
 def test_the_labels_grow_linearly_with_the_text():
     def label_count(length):
-        graph = Structure(torch.zeros(9, 9).long(), torch.zeros(9, length).long())
-        plan = attention.Plan.of(graph, radius=84, hard_masking=True)
-        return sum(labels.numel() for labels in (plan.of_nodes, *plan.of_blocks))
+        graph = GraphLabels(torch.zeros(9, 9).long(), torch.zeros(9, length).long())
+        plan = attention.AttentionLabels.build(graph, radius=84, hard_masking=True)
+        return sum(labels.numel() for labels in (plan.node_rows, *plan.piece_blocks))
 
     assert label_count(8000) < 4.3 * label_count(2000)

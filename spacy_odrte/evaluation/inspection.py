@@ -20,7 +20,7 @@ from ..formats.reading import read_annotated
 from ..formats.records import Record
 from ..pipes.odrte.examples import Annotation, window_needed
 from ..scoring.analysis import overlap_patterns
-from ..scoring.matching import Strings
+from ..scoring.matching import TripleStrings
 from ..text.windows import cut_windows
 
 RARE_BELOW = 10
@@ -86,7 +86,7 @@ def _annotated(records: Iterable[Record]) -> list[Record]:
     return [record for record in records if record.facts is not None]
 
 
-def _triples(record: Record) -> set[Strings]:
+def _triples(record: Record) -> set[TripleStrings]:
     return {fact.strings for fact in record.facts or ()}
 
 

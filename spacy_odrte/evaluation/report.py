@@ -83,19 +83,24 @@ def _document_scores(
     comparisons = list(compare(predicted, match))
     starts = ([w.start_chars[edge] for edge in w.sentence_edges[:-1]] for w in map(Words, golds))
     report: dict[str, Any] = {
-        "per_reach": {k: _scores(v) for k, v in documents.by_reach(comparisons, starts).items()},
+        "per_reach": {
+            k: _scores(v)
+            for k, v in documents.within_and_across_sentences(comparisons, starts).items()
+        },
         "any_mention": _scores(count(compare(predicted, "any-mention"))),
     }
     if train is not None:
         known = documents.known_facts(example.reference for example in train)
-        report["ign_f1"], report["thesis_ign_f1"] = documents.ignoring(comparisons, known)
+        report["ign_f1"], report["thesis_ign_f1"] = documents.ign_f1(comparisons, known)
     return report
 
 
 def _analyses(comparisons: list[Comparison]) -> dict[str, Any]:
     return {
         "per_pattern": {k: _scores_of(v) for k, v in analysis.by_pattern(comparisons).items()},
-        "per_triple_count": {k: _scores_of(v) for k, v in analysis.by_size(comparisons).items()},
+        "per_triple_count": {
+            k: _scores_of(v) for k, v in analysis.by_triple_count(comparisons).items()
+        },
         "per_subtask": {k: _scores(v) for k, v in analysis.by_subtask(comparisons).items()},
         "calibration": {
             str(score): {"predicted": len(outcomes), "precision": sum(outcomes) / len(outcomes)}

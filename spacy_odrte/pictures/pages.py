@@ -17,7 +17,7 @@ from ..formats.docbin import record_of
 from ..formats.files import writing
 from ..formats.graph import each_of, graph_of
 from ..formats.records import Record
-from ..scoring.matching import compare, keys_of
+from ..scoring.matching import compare, triple_keys
 from ..scoring.scorer import count
 from . import layout
 from .passages import passages_of
@@ -93,14 +93,18 @@ def comparison_page(examples: list[Example], match: Match, typed: bool) -> Page:
             record = record_of(example.reference, str(index))
             gold = dict(
                 zip(
-                    keys_of(example.reference, example.reference, match, typed),
+                    triple_keys(example.reference, example.reference, match, typed),
                     record.facts or (),
                     strict=True,
                 )
             )
             facts = Record.of(example.predicted, "", {}).facts or ()
             found = dict(
-                zip(keys_of(example.predicted, example.reference, match, typed), facts, strict=True)
+                zip(
+                    triple_keys(example.predicted, example.reference, match, typed),
+                    facts,
+                    strict=True,
+                )
             )
             rows = gold | found
             verdicts = [

@@ -142,7 +142,7 @@ class Extractor(TrainablePipe):
         return self.work_budget * (GPU_BUDGET_FACTOR if self.model.ops.device_type == "gpu" else 1)
 
     def _uncalibrated(self, chance: float) -> float:
-        return self.calibration.score_at(chance) if self.calibration else chance
+        return self.calibration.raw_score(chance) if self.calibration else chance
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         super().to_disk(path, exclude=[*exclude, "model"])

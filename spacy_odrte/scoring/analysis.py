@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from spacy.scorer import PRFScore
 
-from .matching import Comparison, Key, Strings
+from .matching import Comparison, TripleKey, TripleStrings
 
 PATTERNS = ("Normal", "SEO", "EPO", "SOO")
 SIZES = ("0", "1", "2", "3", "4", "5+")
 
 
-def overlap_patterns(triples: Collection[Strings]) -> set[str]:
+def overlap_patterns(triples: Collection[TripleStrings]) -> set[str]:
     """The patterns of a text's gold triples, by the rules that give the paper's Table 4.
 
     SEO: an entity fills more than one place among the distinct (head, tail) pairs.
@@ -37,7 +37,7 @@ def by_pattern(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
     }
 
 
-def by_size(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
+def by_triple_count(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
     return {
         name: [each for each in comparisons if min(len(each.gold), len(SIZES) - 1) == size]
         for size, name in enumerate(SIZES)
@@ -46,7 +46,7 @@ def by_size(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
 
 def by_subtask(comparisons: list[Comparison]) -> dict[str, PRFScore]:
     """Each text's distinct (head, tail) pairs, and its distinct relations, scored alone."""
-    parts: dict[str, Callable[[Key], Hashable]] = {
+    parts: dict[str, Callable[[TripleKey], Hashable]] = {
         "pair": lambda key: (key.head, key.tail),
         "relation": lambda key: key.relation,
     }
@@ -70,7 +70,7 @@ class Mistake(NamedTuple):
     text: str
     side: str  # "missed" or "wrong"
     kind: str
-    triple: Strings
+    triple: TripleStrings
     score: float | None
 
 
@@ -90,7 +90,7 @@ def mistakes(comparisons: list[Comparison]) -> Iterator[Mistake]:
                 )
 
 
-def _kind(triple: Strings, others: list[Strings]) -> str:
+def _kind(triple: TripleStrings, others: list[TripleStrings]) -> str:
     head, relation, tail = triple
 
     def overlap(one: str, other: str) -> bool:

@@ -41,16 +41,16 @@ class Calibration(NamedTuple):
         optimizer.step(loss)
         return cls(weights[0].exp().item(), weights[1].item())
 
-    def chances(self, scores: list[float]) -> list[float]:
+    def probabilities(self, scores: list[float]) -> list[float]:
         return (self.slope * _logits(scores) + self.intercept).sigmoid().tolist()
 
-    def score_at(self, chance: float) -> float:
+    def raw_score(self, chance: float) -> float:
         """The network's score that gives this chance."""
         logit = torch.tensor(chance, dtype=torch.float64).logit()
         return ((logit - self.intercept) / self.slope).sigmoid().item() * (1 + 2 * MARGIN) - MARGIN
 
     def apply(self, comparison: Comparison) -> Comparison:
-        chances = self.chances(list(comparison.predicted.values()))
+        chances = self.probabilities(list(comparison.predicted.values()))
         return comparison._replace(predicted=dict(zip(comparison.predicted, chances, strict=True)))
 
 

@@ -8,12 +8,12 @@ from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 
 from ..data.clusters import linked_rows
-from .matching import Comparison, Identity, Key, Strings
+from .matching import ClusterKey, Comparison, TripleKey, TripleStrings
 
 
 def _mentions(entity: Hashable) -> Iterable[tuple[int, int]]:
     """An entity that the text lacks has none."""
-    return entity.mentions if isinstance(entity, Identity) else ()
+    return entity.mentions if isinstance(entity, ClusterKey) else ()
 
 
 def _name(text: str, start: int, end: int) -> str:
@@ -21,7 +21,7 @@ def _name(text: str, start: int, end: int) -> str:
     return "".join(text[start:end].split())
 
 
-def known_facts(docs: Iterable[Doc]) -> set[Strings]:
+def known_facts(docs: Iterable[Doc]) -> set[TripleStrings]:
     """Each training fact, under every pair of its entities' names."""
     known = set()
     for doc in docs:
@@ -33,7 +33,7 @@ def known_facts(docs: Iterable[Doc]) -> set[Strings]:
     return known
 
 
-def ignoring(comparisons: Iterable[Comparison], known: set[Strings]) -> tuple[float, float]:
+def ign_f1(comparisons: Iterable[Comparison], known: set[TripleStrings]) -> tuple[float, float]:
     """DocRED's Ign F1, and the thesis's.
 
     Both leave correct training facts out of precision. The thesis also leaves training facts out
@@ -42,7 +42,7 @@ def ignoring(comparisons: Iterable[Comparison], known: set[Strings]) -> tuple[fl
     whole, unseen = PRFScore(), PRFScore()
     for text, predicted, gold, _ in comparisons:
 
-        def is_known(key: Key, text: str = text) -> bool:
+        def is_known(key: TripleKey, text: str = text) -> bool:
             heads, tails = ([_name(text, *m) for m in _mentions(e)] for e in (key.head, key.tail))
             return not known.isdisjoint(product(heads, [key.relation], tails))
 
@@ -53,7 +53,7 @@ def ignoring(comparisons: Iterable[Comparison], known: set[Strings]) -> tuple[fl
     return 2 * unseen.precision * whole.recall / total if total else 0.0, unseen.fscore
 
 
-def by_reach(
+def within_and_across_sentences(
     comparisons: Iterable[Comparison], sentence_starts: Iterable[Sequence[int]]
 ) -> dict[str, PRFScore]:
     """Facts whose entities are both mentioned in some sentence, and the others."""

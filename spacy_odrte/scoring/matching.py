@@ -18,7 +18,7 @@ from ..data.triples import (
     unplaced_triples,
 )
 
-Strings = tuple[str, str, str]
+TripleStrings = tuple[str, str, str]
 
 _OF_STRING: dict[str, Callable[[str], Hashable]] = {
     "exact": lambda text: " ".join(text.split()),
@@ -29,14 +29,14 @@ _OF_STRING: dict[str, Callable[[str], Hashable]] = {
 CLUSTER_RULES = "cluster", "any-mention"
 
 
-class Identity(NamedTuple):
+class ClusterKey(NamedTuple):
     """An entity under the cluster rules."""
 
     mentions: frozenset[Offsets]
     repeat: int  # a few of DocRED's entities have the very same mentions as another
 
 
-class Key(NamedTuple):
+class TripleKey(NamedTuple):
     head: Hashable
     relation: str
     tail: Hashable
@@ -46,17 +46,19 @@ class Comparison(NamedTuple):
     """One text's distinct triples. Each prediction has its best score."""
 
     text: str
-    predicted: dict[Key, float]
-    gold: set[Key]
-    strings: dict[Key, Strings]
+    predicted: dict[TripleKey, float]
+    gold: set[TripleKey]
+    strings: dict[TripleKey, TripleStrings]
 
 
-def keys_of(doc: Doc, gold: Doc, match: Match, typed: bool) -> list[Key]:
+def triple_keys(doc: Doc, gold: Doc, match: Match, typed: bool) -> list[TripleKey]:
     """A key for each of its triples, and then for each that its text lacks."""
     return [key for key, _, _ in _keyed(doc, gold, match, typed)]
 
 
-def _keyed(doc: Doc, gold: Doc, match: Match, typed: bool) -> Iterator[tuple[Key, Strings, float]]:
+def _keyed(
+    doc: Doc, gold: Doc, match: Match, typed: bool
+) -> Iterator[tuple[TripleKey, TripleStrings, float]]:
     text, rows, entities = doc.text, stored_rows(doc), None
     if match in CLUSTER_RULES and has_clusters(gold):
         clusters, rows = linked_rows(doc)
@@ -74,21 +76,21 @@ def _keyed(doc: Doc, gold: Doc, match: Match, typed: bool) -> Iterator[tuple[Key
     for row in rows:
         head, tail = identify(row.head, row.head_cluster), identify(row.tail, row.tail_cluster)
         strings = text[slice(*row.head[:2])], row.relation, text[slice(*row.tail[:2])]
-        yield Key(head, row.relation, tail), strings, 1.0 if row.score is None else row.score
+        yield TripleKey(head, row.relation, tail), strings, 1.0 if row.score is None else row.score
     for strings in unplaced_triples(doc):
-        yield Key(of_string(strings[0]), strings[1], of_string(strings[2])), strings, 1.0
+        yield TripleKey(of_string(strings[0]), strings[1], of_string(strings[2])), strings, 1.0
 
 
-def _identities(clusters: Sequence[Cluster]) -> list[Identity]:
+def _identities(clusters: Sequence[Cluster]) -> list[ClusterKey]:
     counts, identities = Counter[frozenset](), []
     for cluster in clusters:
         mentions = frozenset((start, end) for start, end, _ in cluster)
-        identities.append(Identity(mentions, counts[mentions]))
+        identities.append(ClusterKey(mentions, counts[mentions]))
         counts[mentions] += 1
     return identities
 
 
-def _nearest(found: list[Identity], gold: list[Identity]) -> list[Identity]:
+def _nearest(found: list[ClusterKey], gold: list[ClusterKey]) -> list[ClusterKey]:
     """Each entity as the gold one with which it shares the most mentions, if it shares any."""
     owners = {mention: each for each in reversed(gold) for mention in each.mentions}
     exact, nearest = set(gold), []
@@ -103,8 +105,8 @@ def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> I
     for example in examples:
         if not has_triple_annotation(example.reference):
             continue
-        predicted: dict[Key, float] = {}
-        gold: dict[Key, float] = {}
+        predicted: dict[TripleKey, float] = {}
+        gold: dict[TripleKey, float] = {}
         strings = {}
         for doc, scores in ((example.predicted, predicted), (example.reference, gold)):
             for key, own_strings, score in _keyed(doc, example.reference, match, typed):

@@ -185,7 +185,9 @@ def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> floa
     if tunes:
         extractor.calibration = calibration = Calibration.fit(comparisons)
         comparisons = list(map(calibration.apply, comparisons))
-        extractor.threshold = best_threshold(comparisons, *calibration.chances([TUNING_FLOOR]))
+        extractor.threshold = best_threshold(
+            comparisons, *calibration.probabilities([TUNING_FLOOR])
+        )
     config["threshold"] = extractor.threshold
     scores = count(comparisons, extractor.threshold).to_dict()
     nlp.meta["performance"] = {f"triples_{name}": value for name, value in scores.items()}

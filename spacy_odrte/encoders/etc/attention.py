@@ -31,30 +31,30 @@ def position_labels(rows: Tensor, columns: Tensor) -> Tensor:
     return torch.where(distance < 0, MAX_DISTANCE - distance, distance)
 
 
-class Structure(NamedTuple):
+class GraphLabels(NamedTuple):
     """The labels that tie one document's nodes to each other and to its text."""
 
-    between: Tensor  # [nodes, nodes]
+    between_nodes: Tensor  # [nodes, nodes]
     memberships: Tensor  # [nodes, pieces]
 
     def with_anchors(self, count: int) -> Self:
         """Anchors are BERT's [CLS] and [SEP]. They come first, and see the whole text."""
-        between = functional.pad(self.between, (0, 0, count, 0), value=UNRELATED)
+        between = functional.pad(self.between_nodes, (0, 0, count, 0), value=UNRELATED)
         return type(self)(
             functional.pad(between, (count, 0), value=TO_ANCHOR),
             functional.pad(self.memberships, (0, 0, count, 0), value=ANCHORED),
         )
 
 
-class Plan(NamedTuple):
+class AttentionLabels(NamedTuple):
     """The label of each query and key, or MASKED. Keys are the nodes and then some pieces."""
 
-    of_nodes: Tensor
-    of_blocks: list[Tensor]
+    node_rows: Tensor
+    piece_blocks: list[Tensor]
     radius: int
 
     @classmethod
-    def of(cls, structure: Structure, *, radius: int, hard_masking: bool) -> Self:
+    def build(cls, structure: GraphLabels, *, radius: int, hard_masking: bool) -> Self:
         between, memberships = structure
         across = memberships + ACROSS
         to_pieces = across.masked_fill(memberships == NO_MEMBER, MASKED) if hard_masking else across
@@ -85,18 +85,18 @@ class RelativeTerm(nn.Module):
 
 
 def attend_nodes(
-    queries: Tensor, nodes: Tensor, pieces: Tensor, plan: Plan, term: RelativeTerm | None
+    queries: Tensor, nodes: Tensor, pieces: Tensor, plan: AttentionLabels, term: RelativeTerm | None
 ) -> Tensor:
     """`queries` are [nodes, heads, head_width], and the others [rows, key or value, ...]."""
-    return _attend(queries, torch.cat([nodes, pieces]), plan.of_nodes, term, is_masked=False)
+    return _attend(queries, torch.cat([nodes, pieces]), plan.node_rows, term, is_masked=False)
 
 
 def attend_pieces(
-    queries: Tensor, nodes: Tensor, pieces: Tensor, plan: Plan, term: RelativeTerm | None
+    queries: Tensor, nodes: Tensor, pieces: Tensor, plan: AttentionLabels, term: RelativeTerm | None
 ) -> Tensor:
-    sizes, radius = list(map(len, plan.of_blocks)), plan.radius
+    sizes, radius = list(map(len, plan.piece_blocks)), plan.radius
     blocks, results = pieces.split(sizes), []
-    for i, (own, labels) in enumerate(zip(queries.split(sizes), plan.of_blocks, strict=True)):
+    for i, (own, labels) in enumerate(zip(queries.split(sizes), plan.piece_blocks, strict=True)):
         before = [block[-radius:] for block in blocks[max(0, i - 1) : i]]
         after = [block[:radius] for block in blocks[i + 1 : i + 2]]
         memory = torch.cat([nodes, *before, blocks[i], *after])

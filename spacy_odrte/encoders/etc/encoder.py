@@ -19,11 +19,11 @@ from ..pretrained import load_transformer, rate_scale_for
 from ..quantized import QuantizedRows
 from ..wordpieces import Speller
 from .lifting import lift, shape_of
-from .network import ETC, Projection, Shape, Text
+from .network import ETC, EncoderShape, PieceBatch, Projection
 
 
 class Spelled(NamedTuple):
-    text: Text
+    text: PieceBatch
     word_lengths: list[Tensor]  # for each window, the pieces in each of its words
 
 
@@ -40,7 +40,7 @@ class Reader(nn.Module):
         super().__init__()
         text_layers = int(text_share * shape["layer_count"])
         with no_init_weights():
-            self.etc = ETC(Shape(**shape), text_layers=text_layers, **options)
+            self.etc = ETC(EncoderShape(**shape), text_layers=text_layers, **options)
         for name, size in (graph_sizes or {}).items():
             self.set_submodule(name, QuantizedRows(size))
         self.speller = Speller.from_saved(**spelling)
@@ -64,7 +64,9 @@ class Reader(nn.Module):
             for column in range(2)
         )
         word_lengths = [[len(word_ids) for word_ids, _ in words] for words in spelled]
-        text = Text(ids, shapes, list(map(sum, word_lengths)), speller.opening, speller.closing)
+        text = PieceBatch(
+            ids, shapes, list(map(sum, word_lengths)), speller.opening, speller.closing
+        )
         return Spelled(text, [torch.tensor(own, device=device) for own in word_lengths])
 
     def quantize(self) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from ...errors import UserError
-from .network import ETC, Layer, Projection, Shape
+from .network import ETC, EncoderShape, Layer, Projection
 
 # Where a layer keeps its query, key, value, output, first norm, two dense layers and second norm.
 _BERT = (
@@ -37,7 +37,7 @@ def _positions_of(transformer: Any) -> torch.Tensor:
     return positions if types is None else positions + types.weight[0]
 
 
-def shape_of(transformer: Any) -> Shape:
+def shape_of(transformer: Any) -> EncoderShape:
     config = transformer.config
     activation = getattr(config, "hidden_act", None) or getattr(config, "activation", None)
     words = transformer.get_input_embeddings()
@@ -48,7 +48,7 @@ def shape_of(transformer: Any) -> Shape:
             f"and embeddings of its full width, of these families: {', '.join(FAMILIES)}."
         )
     layers = _layers_of(transformer)
-    return Shape(
+    return EncoderShape(
         vocabulary_size=words.num_embeddings,
         position_count=len(_positions_of(transformer)),
         layer_count=len(layers),

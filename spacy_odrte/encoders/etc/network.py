@@ -17,15 +17,15 @@ from .attention import (
     ACROSS,
     NO_MEMBER,
     UNRELATED,
-    Plan,
+    AttentionLabels,
+    GraphLabels,
     RelativeTerm,
-    Structure,
     attend_nodes,
     attend_pieces,
 )
 
 
-class Shape(NamedTuple):
+class EncoderShape(NamedTuple):
     """What a pretrained encoder decides."""
 
     vocabulary_size: int
@@ -37,7 +37,7 @@ class Shape(NamedTuple):
     epsilon: float
 
 
-class Text(NamedTuple):
+class PieceBatch(NamedTuple):
     ids: Tensor  # [pieces], the documents end to end
     shapes: Tensor  # [pieces], see `Pieces`
     lengths: list[int]  # of each document
@@ -45,7 +45,7 @@ class Text(NamedTuple):
     closing: list[int]
 
 
-class Halfway(NamedTuple):
+class TextStates(NamedTuple):
     """The states below the layer at which the graph's nodes enter."""
 
     anchors: Tensor  # [documents, anchors, width]
@@ -82,7 +82,9 @@ class Layer(nn.Module):
     With separate projections it has a second key and value, for the nodes that do.
     """
 
-    def __init__(self, shape: Shape, *, separate: bool, relative: bool, dropout: float) -> None:
+    def __init__(
+        self, shape: EncoderShape, *, separate: bool, relative: bool, dropout: float
+    ) -> None:
         super().__init__()
         width, heads = shape.width, shape.head_count
         self.parts = 5 if separate else 3, heads, width // heads
@@ -100,7 +102,7 @@ class Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, rows: Tensor, sizes: list[int], plans: Sequence[Plan]
+        self, rows: Tensor, sizes: list[int], plans: Sequence[AttentionLabels]
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """`sizes` are each document's nodes, and then each one's pieces.
 
@@ -130,7 +132,7 @@ class ETC(nn.Module):
 
     def __init__(
         self,
-        shape: Shape,
+        shape: EncoderShape,
         *,
         text_layers: int,
         radius: int,
@@ -160,7 +162,7 @@ class ETC(nn.Module):
                 )
         self.layers = nn.ModuleList(layers)
 
-    def read_text(self, text: Text) -> Halfway:
+    def encode_text(self, text: PieceBatch) -> TextStates:
         lengths = text.ids.new_tensor(text.lengths)
         anchor_ids = text.ids.new_tensor(text.opening + text.closing).expand(len(lengths), -1)
         count, before = anchor_ids.shape[1], len(text.opening)
@@ -173,25 +175,25 @@ class ETC(nn.Module):
         rows = self.dropout(self.norm(rows + self.shapes(shapes)))
         if self.text_layers:
             empty = [
-                Structure(lengths.new_zeros(0, 0), lengths.new_zeros(0, n)) for n in text.lengths
+                GraphLabels(lengths.new_zeros(0, 0), lengths.new_zeros(0, n)) for n in text.lengths
             ]
             plans = [self._plan(structure, count) for structure in empty]
             for layer in self.layers[: self.text_layers]:
                 rows, _ = layer(rows, [count] * len(plans) + text.lengths, plans)
         anchors, pieces = rows.split([anchor_ids.numel(), len(text.ids)])
-        return Halfway(anchors.view(*anchor_ids.shape, self.shape.width), pieces)
+        return TextStates(anchors.view(*anchor_ids.shape, self.shape.width), pieces)
 
-    def read_graph(
-        self, halfway: Halfway, nodes: Sequence[Tensor], structures: Sequence[Structure]
+    def encode_graph(
+        self, text_states: TextStates, nodes: Sequence[Tensor], structures: Sequence[GraphLabels]
     ) -> list[Encoding]:
         """`nodes` are the first states of each document's nodes."""
-        anchors, count = halfway.anchors, len(nodes)
+        anchors, count = text_states.anchors, len(nodes)
         plans = [self._plan(structure, anchors.shape[1]) for structure in structures]
-        sizes = [len(plan.of_nodes) for plan in plans] + [
+        sizes = [len(plan.node_rows) for plan in plans] + [
             s.memberships.shape[1] for s in structures
         ]
         parts = (part for pair in zip(anchors, nodes, strict=True) for part in pair)
-        rows = torch.cat([*parts, halfway.pieces])
+        rows = torch.cat([*parts, text_states.pieces])
         for layer in self.layers[self.text_layers :]:
             rows, projected = layer(rows, sizes, plans)
         states = rows.split(sizes)
@@ -200,6 +202,6 @@ class ETC(nn.Module):
             for i, own in enumerate(projected)
         ]
 
-    def _plan(self, structure: Structure, anchor_count: int) -> Plan:
+    def _plan(self, structure: GraphLabels, anchor_count: int) -> AttentionLabels:
         anchored = structure.with_anchors(anchor_count)
-        return Plan.of(anchored, radius=self.radius, hard_masking=self.hard_masking)
+        return AttentionLabels.build(anchored, radius=self.radius, hard_masking=self.hard_masking)

@@ -14,15 +14,15 @@ from ...bridge.adam import FEATURE_GAIN
 from ..pairs import DistanceEmbedding
 from .mentions import mention_vectors
 
-LIKENESS_COUNT = 8
+NAME_FEATURE_COUNT = 8
 PAIRS_AT_ONCE = 65_536
 # Before any training, mentions are one entity just if they are spelled alike.
 INITIAL_LOGIT = 3.0
 STEM_LENGTH = 4
 
 
-def likeness(names: Sequence[Sequence[str]]) -> Tensor:
-    """[pairs, LIKENESS_COUNT]: how the words of each two mentions compare, for i < j by rows."""
+def name_features(names: Sequence[Sequence[str]]) -> Tensor:
+    """Compare the spelling of each pair of mentions i < j, giving [pairs, NAME_FEATURE_COUNT]."""
 
     def numbered(values: Sequence[str]) -> numpy.ndarray:
         return numpy.unique(values, return_inverse=True)[1]
@@ -58,11 +58,11 @@ class MentionLinker(nn.Module):
     def __init__(self, *, input_width: int, width: int) -> None:
         super().__init__()
         self.mention = nn.Linear(input_width, 3 * width)
-        self.likeness = nn.Linear(LIKENESS_COUNT, width)
+        self.likeness = nn.Linear(NAME_FEATURE_COUNT, width)
         self.distance = DistanceEmbedding(width)
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, 1)
-        self.direct = nn.Linear(LIKENESS_COUNT, 1)
+        self.direct = nn.Linear(NAME_FEATURE_COUNT, 1)
         with torch.no_grad():
             self.output.weight.zero_()
             self.direct.weight.zero_()[0, 0] = 2 * INITIAL_LOGIT / FEATURE_GAIN
@@ -71,7 +71,7 @@ class MentionLinker(nn.Module):
     def forward(
         self, words: Tensor, spans: Tensor, alike: Tensor, chosen: Tensor | None = None
     ) -> Tensor:
-        """The logits of the pairs of `likeness`, or of the `chosen` ones."""
+        """The logits of the pairs of `name_features`, or of the `chosen` ones."""
         pairs = torch.triu_indices(len(spans), len(spans), 1, device=spans.device).T
         pairs, alike = (pairs, alike) if chosen is None else (pairs[chosen], alike[chosen])
         score = partial(self._score, self.mention(mention_vectors(words, spans)).chunk(3, 1))
@@ -92,11 +92,11 @@ class MentionLinker(nn.Module):
         return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
 
-def cluster(chances: Tensor) -> list[list[int]]:
+def cluster_mentions(chances: Tensor) -> list[list[int]]:
     """Groups of mentions, joined while the mean chance between two groups is above a half."""
     if not len(chances):
         return [[0]]
-    tree = linkage(1 - chances.double().cpu().numpy(), "average")
+    tree = linkage(1 - chances.cpu().double().numpy(), "average")
     groups = defaultdict(list)
     for mention, group in enumerate(fcluster(tree, 0.5, "distance").tolist()):
         groups[group].append(mention)

@@ -18,12 +18,12 @@ def _rows(names: Sequence[str], size: int, device: torch.device) -> Tensor:
     return torch.tensor(rows, dtype=torch.long, device=device).view(-1, 2)
 
 
-class NameEmbedding(nn.Embedding):
+class HashEmbedding(nn.Embedding):
     def __init__(self, rows: int, width: int, *, spread: float) -> None:
         super().__init__(rows, width, sparse=True)
         nn.init.normal_(self.weight, std=spread)
 
-    def of(self, names: Sequence[str]) -> Tensor:
+    def embed(self, names: Sequence[str]) -> Tensor:
         return self(_rows(names, self.num_embeddings, self.weight.device)).sum(1)
 
 

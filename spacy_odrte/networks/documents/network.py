@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from ...encoders.etc.network import Encoding
 from .coreference import MentionLinker
-from .layers import NAME_ROWS, TAG_ROWS, LayerPredictor, NameEmbedding
+from .layers import NAME_ROWS, TAG_ROWS, HashEmbedding, LayerPredictor
 from .losses import Loss, adaptive_focal_loss, weighted_cross_entropy
 from .mentions import MentionFinder
-from .pairs import MAX_TABLE_ENTITIES, Cast, PairClassifier, tables_for
+from .pairs import MAX_TABLE_ENTITIES, EntityInputs, PairClassifier, entity_groups
 
 NO_TYPE = -1
 MENTION_WIDTH = 128
@@ -76,10 +76,10 @@ class DocumentNetwork(nn.Module):
         )
         has_nodes = bool({*input_layers} - {"tags"})
         self.layer_nodes = (
-            NameEmbedding(NAME_ROWS, input_width, spread=spread) if has_nodes else None
+            HashEmbedding(NAME_ROWS, input_width, spread=spread) if has_nodes else None
         )
         self.tags = (
-            NameEmbedding(TAG_ROWS, input_width, spread=0.0) if "tags" in input_layers else None
+            HashEmbedding(TAG_ROWS, input_width, spread=0.0) if "tags" in input_layers else None
         )
         self.predictor = LayerPredictor(input_width) if target_layers else None
         # Like ATLOP's markers: a mention's words, by its type and whether one is its first.
@@ -95,7 +95,7 @@ class DocumentNetwork(nn.Module):
         self.register_buffer("allowed", torch.ones(shape, dtype=torch.bool))
 
     @torch.no_grad()
-    def adapt(self, typed_facts: Tensor, pair_count: int) -> None:
+    def initialize_from_facts(self, typed_facts: Tensor, pair_count: int) -> None:
         """Start from the training set's [facts, 3] head types, tail types and relations."""
         counts = typed_facts[:, 2].bincount(minlength=self.allowed.shape[2])
         self.classifier.output.bias.zero_()[: len(counts)] = ((counts + 1) / (pair_count + 2)).log()
@@ -103,7 +103,7 @@ class DocumentNetwork(nn.Module):
             self.allowed[:NO_TYPE, :NO_TYPE] = counts < MIN_FACTS_TO_CONSTRAIN
             self.allowed[tuple(typed_facts.T)] = True
 
-    def start_nodes(
+    def initial_node_states(
         self,
         types: Tensor,
         sentence_count: int,
@@ -114,13 +114,13 @@ class DocumentNetwork(nn.Module):
         """The nodes of the sentences, of entities of these `types`, and of annotations' `names`."""
         states = self.nodes(functional.pad(types + 2, (sentence_count, 0)))
         if self.layer_nodes is not None:
-            states = torch.cat([states, self.layer_nodes.of(names)])
+            states = torch.cat([states, self.layer_nodes.embed(names)])
         if self.node_pooling:
             weights = (memberships > 0).float()
             states = states + (weights / weights.sum(1, keepdim=True)) @ words
         return states
 
-    def word_marks(self, spans: Tensor, types: Tensor, word_count: int) -> Tensor:
+    def mention_markers(self, spans: Tensor, types: Tensor, word_count: int) -> Tensor:
         """What to add to each word, for mentions of these `types`."""
         words = torch.arange(word_count, device=spans.device)[:, None]
         inside = (spans[:, 0] <= words) & (words <= spans[:, 1])
@@ -132,12 +132,12 @@ class DocumentNetwork(nn.Module):
         return logits if self.loss_name == "bce" else logits[..., :-1] - logits[..., -1:]
 
     def relation_loss(
-        self, encoding: Encoding, cast: Cast, gold: Facts, sentences: Tensor
+        self, encoding: Encoding, cast: EntityInputs, gold: Facts, sentences: Tensor
     ) -> Tensor:
         """`sentences` are those of the pieces. Of very many entities, a sample is taken."""
         count, device = len(cast.nodes), sentences.device
         chosen = torch.randperm(count, device=device)[:MAX_TABLE_ENTITIES].sort().values
-        logits, focus = self.classifier(encoding, cast, chosen)
+        logits, context_weights = self.classifier(encoding, cast, chosen)
         is_kept = torch.isin(gold.triples[:, :2], chosen).all(1)
         triples, evidence = gold.triples[is_kept], gold.evidence[is_kept]
         heads, tails = torch.searchsorted(chosen, triples[:, :2].contiguous()).T
@@ -151,17 +151,17 @@ class DocumentNetwork(nn.Module):
         else:
             floor = float(self.loss_name == "kd-afl")
             loss = adaptive_focal_loss(margins, targets, gamma=self.gamma, floor=floor)
-        if focus is not None and self.has_evidence:
+        if context_weights is not None and self.has_evidence:
             # DREEAM (Ma et al., 2023): a pair's context is drawn to its evidence.
             wanted = evidence / evidence.sum(1, keepdim=True).clamp(min=1)
-            shares = _by_sentence(focus[heads, tails], sentences, evidence.shape[1])
+            shares = _by_sentence(context_weights[heads, tails], sentences, evidence.shape[1])
             loss = loss + functional.kl_div((shares + 1e-9).log(), wanted, reduction="sum")
         return loss
 
     def find_facts(
         self,
         encoding: Encoding,
-        cast: Cast,
+        cast: EntityInputs,
         types: Tensor,
         chances: Tensor,
         sentences: Tensor,
@@ -169,8 +169,8 @@ class DocumentNetwork(nn.Module):
     ) -> Iterator[tuple[Facts, Tensor]]:
         """Facts and their scores, a table at a time. `chances` are those of the entities."""
         sentence_count = int(sentences[-1]) + 1
-        for chosen in (each.to(types.device) for each in tables_for(len(types))):
-            logits, focus = self.classifier(encoding, cast, chosen)
+        for chosen in (each.to(types.device) for each in entity_groups(len(types))):
+            logits, context_weights = self.classifier(encoding, cast, chosen)
             priors = chances[chosen, None] * chances[chosen] * (chosen[:, None] != chosen)
             allowed = self.allowed[types[chosen, None], types[chosen]]
             table = self._margins(logits).sigmoid() * priors[..., None] * allowed
@@ -179,9 +179,10 @@ class DocumentNetwork(nn.Module):
             scores, best = scores.topk(min(len(scores), MAX_FACTS_PER_ENTITY * len(chosen)))
             heads, tails, relations = cells[best].T
             evidence = torch.zeros(len(best), sentence_count, dtype=torch.bool, device=best.device)
-            if focus is not None and self.has_evidence:
+            if context_weights is not None and self.has_evidence:
                 evidence = (
-                    _by_sentence(focus[heads, tails], sentences, sentence_count) > EVIDENCE_SHARE
+                    _by_sentence(context_weights[heads, tails], sentences, sentence_count)
+                    > EVIDENCE_SHARE
                 )
             yield Facts(torch.stack([chosen[heads], chosen[tails], relations], 1), evidence), scores
 

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy
 import torch
 
-from ...encoders.etc.attention import CONTAINED_IN, CONTAINS, UNRELATED, Structure, position_labels
+from ...encoders.etc.attention import (
+    CONTAINED_IN,
+    CONTAINS,
+    UNRELATED,
+    GraphLabels,
+    position_labels,
+)
 from ...text.windows import Window
 
 SENTENCE, ENTITY, CONSTITUENT = "sentence", "entity", "constituent"
@@ -31,7 +37,7 @@ def sentences_of(window: Window) -> list[tuple[int, int]]:
     return [(start, end - 1) for start, end in pairwise(edges)]
 
 
-def structure_of(nodes: Sequence[Node], word_count: int) -> Structure:
+def structure_of(nodes: Sequence[Node], word_count: int) -> GraphLabels:
     """Over words, not pieces. Nodes come kind by kind, and constituents parents first."""
     memberships = numpy.zeros((len(nodes), word_count), numpy.int64)
     for row, node in zip(memberships, nodes, strict=True):
@@ -48,4 +54,4 @@ def structure_of(nodes: Sequence[Node], word_count: int) -> Structure:
     is_under = numpy.tril(is_constituent[:, None] & is_constituent, -1)
     inside = overlaps & ((~is_sentence[:, None] & is_sentence) | is_under)
     between[inside], between[inside.T] = CONTAINED_IN, CONTAINS
-    return Structure(torch.from_numpy(between), torch.from_numpy(memberships))
+    return GraphLabels(torch.from_numpy(between), torch.from_numpy(memberships))

@@ -10,7 +10,7 @@ from thinc.api import Model
 
 from ...bridge.precision import Precision
 from ...bridge.shim import ModuleShim, no_backprop, shim_of
-from ...encoders.etc.network import Encoding, Halfway
+from ...encoders.etc.network import Encoding, TextStates
 from ...errors import UserError
 from ...networks.documents.losses import Loss
 from ...networks.documents.network import DocumentNetwork
@@ -104,14 +104,16 @@ class _Pass:
     ) -> None:
         self.etc = reader.etc
         text, word_lengths = reader.spell(group, network.allowed.device)
-        self.anchors, pieces = self.etc.read_text(text)
+        self.anchors, pieces = self.etc.encode_text(text)
         parts = zip(group, pieces.split(text.lengths), word_lengths, strict=True)
         self.passages = [Passage(*part, network, names) for part in parts]
 
     def encode(self, layers_of: LayerSource) -> Iterator[tuple[Passage, Encoding]]:
         graphs = (each.graph(layers_of(each.window.words)) for each in self.passages)
         pieces, nodes, structures = zip(*graphs, strict=True)
-        encodings = self.etc.read_graph(Halfway(self.anchors, torch.cat(pieces)), nodes, structures)
+        encodings = self.etc.encode_graph(
+            TextStates(self.anchors, torch.cat(pieces)), nodes, structures
+        )
         return zip(self.passages, encodings, strict=True)
 
 

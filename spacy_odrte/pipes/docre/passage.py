@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...encoders.etc.attention import Structure
+from ...encoders.etc.attention import GraphLabels
 from ...encoders.etc.network import Encoding
-from ...networks.documents.coreference import cluster, likeness
+from ...networks.documents.coreference import cluster_mentions, name_features
 from ...networks.documents.mentions import without_stray_quotes
 from ...networks.documents.network import NO_TYPE, DocumentNetwork, Facts
-from ...networks.documents.pairs import Cast
+from ...networks.documents.pairs import EntityInputs
 from ...ragged import starts_of
 from ...text.windows import Window
 from ..alignment import relation_id
@@ -69,7 +69,7 @@ class Passage:
 
     def _likeness(self, mentions: Sequence[Mention]) -> Tensor:
         texts = self.window.words.texts
-        return likeness([texts[each.first : each.last + 1] for each in mentions]).to(
+        return name_features([texts[each.first : each.last + 1] for each in mentions]).to(
             self.words.device
         )
 
@@ -105,7 +105,7 @@ class Passage:
         if not mentions:
             return []
         logits = self.network.linker(self.words, self._spans(mentions), self._likeness(mentions))
-        return [[mentions[i] for i in group] for group in cluster(logits.sigmoid())]
+        return [[mentions[i] for i in group] for group in cluster_mentions(logits.sigmoid())]
 
     def guess_types(self) -> None:
         """For the entities whose type, if they have one, the network does not know."""
@@ -140,7 +140,7 @@ class Passage:
         names = [*self.names.types, ""]
         return [names[index] for index in self.types.tolist()]
 
-    def graph(self, layers: LayerNodes) -> tuple[Tensor, Tensor, Structure]:
+    def graph(self, layers: LayerNodes) -> tuple[Tensor, Tensor, GraphLabels]:
         """The states of the pieces and the nodes, for the layers that read the graph."""
         network, pieces, shift = self.network, self.pieces, self.window.start
         annotations = layers.within(self.window)
@@ -151,15 +151,15 @@ class Passage:
         structure = structure_of(nodes + annotations, len(self.words))
         between, memberships = (each.to(pieces.device) for each in structure)
         if network.node_pooling:
-            marks = network.word_marks(self.spans, self.types[self.owners], len(self.words))
+            marks = network.mention_markers(self.spans, self.types[self.owners], len(self.words))
             pieces = pieces + self._of_pieces(marks)
         if network.tags is not None:
-            pieces = pieces + self._of_pieces(network.tags.of(layers.tags(self.window)))
+            pieces = pieces + self._of_pieces(network.tags.embed(layers.tags(self.window)))
         names = [f"{node.kind}:{node.name}" for node in annotations]
-        states = network.start_nodes(
+        states = network.initial_node_states(
             self.types, len(self.sentences), names, memberships, self.words
         )
-        return pieces, states, Structure(between, self._of_pieces(memberships, 1))
+        return pieces, states, GraphLabels(between, self._of_pieces(memberships, 1))
 
     def layer_loss(self, encoding: Encoding, layers: LayerNodes) -> Tensor:
         if self.network.predictor is None:
@@ -169,11 +169,11 @@ class Passage:
             words, layers.targets(self.window)
         )
 
-    def _cast(self, encoding: Encoding) -> Cast:
+    def _cast(self, encoding: Encoding) -> EntityInputs:
         nodes = encoding.nodes[len(self.sentences) :][: len(self.entities)]
         (first, last), ends = self.spans.T, self.lengths.cumsum(0)
         pieces = torch.stack([ends[first] - self.lengths[first], ends[last] - 1], 1)
-        return Cast(nodes, pieces, self.sentence_of_word[first], self.owners)
+        return EntityInputs(nodes, pieces, self.sentence_of_word[first], self.owners)
 
     def relation_loss(self, encoding: Encoding, facts: Sequence[Fact]) -> Tensor:
         if len(self.entities) < 2:

@@ -72,7 +72,7 @@ class DocumentExtractor(Extractor):
                 for head, tail, relation, _ in each.facts
             ]
         facts = torch.tensor(rows, dtype=torch.long, device=self.network.allowed.device)
-        self.network.adapt(facts.view(-1, 3), pair_count)
+        self.network.initialize_from_facts(facts.view(-1, 3), pair_count)
 
     @property
     def _names(self) -> Names:
@@ -110,7 +110,7 @@ class DocumentExtractor(Extractor):
     def _calibrated(self, prediction: Prediction) -> Prediction:
         if not self.calibration:
             return prediction
-        chances = self.calibration.chances([row.score or 0.0 for row in prediction.rows])
+        chances = self.calibration.probabilities([row.score or 0.0 for row in prediction.rows])
         pairs = zip(prediction.rows, chances, strict=True)
         return prediction._replace(rows=[row._replace(score=chance) for row, chance in pairs])
 

@@ -103,7 +103,7 @@ class TripleExtractor(Extractor):
         hits = self.model.predict(search)
         if not self.calibration:
             return hits
-        chances = self.calibration.chances([hit.score for hit in hits])
+        chances = self.calibration.probabilities([hit.score for hit in hits])
         pairs = zip(hits, chances, strict=True)
         return [
             hit if hit.relation is None else hit._replace(score=chance) for hit, chance in pairs
