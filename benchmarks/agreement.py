@@ -24,7 +24,7 @@ import spacy
 from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 
-from spacy_odrte.formats.trees import read_tree
+from spacy_odrte.formats.onf.trees import read_tree
 from spacy_odrte.ontonotes import resources
 
 CORE_ROLES = "ARG0", "ARG1"

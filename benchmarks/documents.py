@@ -12,10 +12,10 @@ from pathlib import Path
 import spacy
 import transformers
 
+from spacy_odrte.data.records import Record
 from spacy_odrte.evaluation.optimization import optimize
 from spacy_odrte.extraction.run import Extraction
 from spacy_odrte.formats.reading import read_annotated
-from spacy_odrte.formats.records import Record
 
 from .baselines import stock_pipeline
 from .timing import WARM_UP, pipeline_rate, race, rate

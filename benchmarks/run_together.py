@@ -8,9 +8,9 @@ Triples are matched by their offsets, so that both ways count the same ones.
 import argparse
 from pathlib import Path
 
+from spacy_odrte.data.records import Mention, Record
 from spacy_odrte.evaluation.report import evaluate
 from spacy_odrte.formats.corpus import example_of, read_records
-from spacy_odrte.formats.records import Mention, Record
 from spacy_odrte.pipes.loading import load_pipeline
 
 

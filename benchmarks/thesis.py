@@ -12,7 +12,7 @@ from typing import Any
 from spacy_odrte.cli.compare import print_summary
 from spacy_odrte.cli.console import track
 from spacy_odrte.errors import UserError
-from spacy_odrte.formats.score_table import write_scores
+from spacy_odrte.formats.sheets.score_table import write_scores
 from spacy_odrte.pictures.score_plot import plot_scores
 from spacy_odrte.scoring.significance import summarize
 from spacy_odrte.training.comparison import Experiment

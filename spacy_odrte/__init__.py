@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .data.triples import Triple
     from .extraction.ray_batches import RayExtractor
-    from .formats.graph import to_graph
-    from .formats.onf_reader import read_onf
-    from .formats.onf_writer import to_onf
+    from .formats.onf.reader import read_onf
+    from .formats.onf.writer import to_onf
+    from .graph.building import to_graph
     from .pictures.pages import render
 
 __all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_onf"]
@@ -20,9 +20,9 @@ _LAZY = {
     "RayExtractor": ".extraction.ray_batches",
     "Triple": ".data.triples",
     "render": ".pictures.pages",
-    "to_graph": ".formats.graph",
-    "read_onf": ".formats.onf_reader",
-    "to_onf": ".formats.onf_writer",
+    "to_graph": ".graph.building",
+    "read_onf": ".formats.onf.reader",
+    "to_onf": ".formats.onf.writer",
 }
 
 # Importing the package registers the `Doc` extensions. That imports spaCy, which takes seconds, so

@@ -17,7 +17,7 @@ from spacy_odrte.data.clusters import linked_rows
 from spacy_odrte.data.layers import Proposition
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import read_examples
-from spacy_odrte.formats.onf_reader import from_onf
+from spacy_odrte.formats.onf.reader import from_onf
 from spacy_odrte.ontonotes import pipe, resources
 from spacy_odrte.pipes.docre.examples import Annotation
 

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import thesis
 from spacy_odrte.errors import UserError
-from spacy_odrte.formats.score_table import read_scores
+from spacy_odrte.formats.sheets.score_table import read_scores
 from spacy_odrte.pipes.loading import create_pipeline, training_settings
 from spacy_odrte.scoring.significance import summarize
 from spacy_odrte.training import comparison

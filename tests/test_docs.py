@@ -13,9 +13,9 @@ import spacy
 import typer
 
 from spacy_odrte.cli import app
-from spacy_odrte.formats import triple_rows
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
+from spacy_odrte.formats.sheets import triple_rows
 from spacy_odrte.pipes.odrte.examples import Annotation
 
 from . import parses, toys

@@ -15,7 +15,7 @@ from spacy_odrte.errors import UserError
 from spacy_odrte.extraction.writing import write_records
 from spacy_odrte.formats.json_records import parse_annotated
 from spacy_odrte.formats.reading import read_annotated, read_texts
-from spacy_odrte.formats.score_table import read_scores
+from spacy_odrte.formats.sheets.score_table import read_scores
 
 from .exports import BRAT_ENTITIES, CSV, JSON, TEXT, as_lines
 from .test_tool_formats import JUNK, slots

@@ -13,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spacy_odrte
-from spacy_odrte.formats import graph, spreadsheet, triple_rows, turtle
-from spacy_odrte.formats.records import Fact, Mention, Record
+from spacy_odrte.data.records import Fact, Mention, Record
+from spacy_odrte.formats.sheets import spreadsheet, triple_rows
+from spacy_odrte.graph import building as graph
+from spacy_odrte.graph import turtle
 
 from . import toys
 from .exports import CSV

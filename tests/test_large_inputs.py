@@ -11,12 +11,12 @@ from itertools import islice
 import pytest
 import spacy
 
+from spacy_odrte.data.records import Record
 from spacy_odrte.errors import UserError
 from spacy_odrte.extraction import run as extraction
 from spacy_odrte.extraction.journal import Journal
-from spacy_odrte.formats import limits
+from spacy_odrte.files import limits
 from spacy_odrte.formats.reading import read_texts
-from spacy_odrte.formats.records import Record
 
 from .toys import FACTS, FOUNDED, write_lines
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from spacy_odrte.data.records import Record
 from spacy_odrte.formats import parquet as ours
-from spacy_odrte.formats.records import Record
 
 from .toys import FACTS, FOUNDED, write_lines
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import spacy
 
+from spacy_odrte.data.records import Record
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.reading import read_annotated
-from spacy_odrte.formats.records import Record
 from spacy_odrte.training.run_folder import RunFolder
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UserError
-from ..formats.files import STDIN
+from ..files.paths import STDIN
 from .console import track
 from .options import Format, Texts
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..errors import UserError
-from ..formats.files import kind_of
+from ..files.paths import kind_of
 from .console import track
 from .options import (
     AsJson,
@@ -56,7 +56,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare configs over several seeds, with Student's t-test. A stopped run continues."""
-    from ..formats.score_table import read_scores
+    from ..formats.sheets.score_table import read_scores
     from ..pictures.score_plot import check_plot, plot_scores
     from ..scoring.significance import summarize
 

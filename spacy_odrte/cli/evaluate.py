@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..errors import UserError
-from ..formats.files import kind_of
+from ..files.paths import kind_of
 from .console import track
 from .options import AsJson, FindEntities, Format, GpuId, MatchRule, ModelArgument, Threshold
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UserError
-from ..formats.files import STDIN, kind_of
+from ..files.paths import STDIN, kind_of
 from ..progress import untracked
 from .console import track
 from .options import OUTPUT_HELP, FindEntities, Format, GpuId, ModelArgument, Texts, Threshold
@@ -36,7 +36,7 @@ def extract(
     from ..extraction.ray_run import Workers
     from ..extraction.sources import Source
     from ..extraction.writing import check_output
-    from ..formats.docred import write_submission
+    from ..formats.research.docred import write_submission
     from ..pipes.loading import load_pipeline
 
     check_output(output)

@@ -12,12 +12,12 @@ import numpy
 from spacy.language import Language
 from spacy.training import Example
 
+from ..data.records import Record
 from ..data.triples import PartialSpan
 from ..errors import UserError, logger
 from ..formats.corpus import example_of, none_annotated
 from ..formats.findings import KINDS, Findings
 from ..formats.reading import read_annotated
-from ..formats.records import Record
 from ..pipes.odrte.examples import Annotation, window_needed
 from ..scoring.analysis import overlap_patterns
 from ..scoring.matching import TripleStrings

@@ -9,8 +9,8 @@ from spacy.training import Example
 
 from ..encoders.export import quantize_encoders
 from ..errors import UserError, logger
+from ..files.writing import replacing_folder
 from ..formats.corpus import read_examples
-from ..formats.files import replacing_folder
 from ..pipes.loading import extractor_of, load_pipeline
 from .report import evaluate
 

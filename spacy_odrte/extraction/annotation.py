@@ -10,12 +10,14 @@ from pathlib import Path, PurePosixPath
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..data.records import Record
 from ..data.triples import ENTITIES_KEY
 from ..errors import UserError, logger
-from ..formats import docbin, onf, reading
-from ..formats.files import STDIN, apart_from_output, kind_of, writing
-from ..formats.onf_writer import to_onf
-from ..formats.records import Record
+from ..files.paths import STDIN, kind_of
+from ..files.writing import apart_from_output, writing
+from ..formats import docbin, reading
+from ..formats.onf import syntax as onf
+from ..formats.onf.writer import to_onf
 from ..pipes.loading import blank_pipeline
 from ..progress import Tracker, untracked
 

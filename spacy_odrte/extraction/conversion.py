@@ -5,12 +5,12 @@ from pathlib import Path
 
 from spacy.language import Language
 
+from ..data.records import Record
 from ..errors import logger
+from ..files.writing import apart_from_output
 from ..formats.corpus import none_annotated
-from ..formats.files import apart_from_output
 from ..formats.findings import Findings
 from ..formats.reading import annotated_files, read_annotated
-from ..formats.records import Record
 from .writing import write_records
 
 

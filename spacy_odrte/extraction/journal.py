@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from ..data.records import Record
 from ..errors import UserError, logger
 from ..formats import native
-from ..formats.records import Record
 
 _OPENING = b'{"odrte_run":'
 

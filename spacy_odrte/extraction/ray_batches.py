@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..data.records import Record
 from ..errors import UserError, require
 from ..formats import json_records, native
 from ..formats.reading import parquet
-from ..formats.records import Record
 from ..pipes.loading import extractor_of, load_pipeline
 from .run import Extraction
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..data.records import Record
 from ..errors import ErrorHandler, UserError
+from ..files.paths import STDIN
+from ..files.reading import digests_of
 from ..formats import native, reading
-from ..formats.files import STDIN, digests_of
-from ..formats.records import Record
 from ..pipes.loading import extractor_of
 from ..progress import Tracker, untracked
 from .journal import Journal

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from spacy.vocab import Vocab
 
+from ..data.records import Record
 from ..errors import ErrorHandler, UserError, logger, tolerating
+from ..files.paths import PARQUET, STDIN, kind_of
+from ..files.writing import apart_from_output
 from ..formats import reading
-from ..formats.files import PARQUET, STDIN, apart_from_output, kind_of
 from ..formats.findings import Findings
-from ..formats.records import Record
 
 
 class Check(NamedTuple):

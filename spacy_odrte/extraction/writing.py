@@ -10,11 +10,13 @@ from typing import BinaryIO
 
 from spacy.language import Language
 
+from ..data.records import Record
 from ..errors import UserError
-from ..formats import docbin, native, triple_rows
-from ..formats.files import PARQUET, STDIN, is_gzipped, kind_of, writing
+from ..files.paths import PARQUET, STDIN, is_gzipped, kind_of
+from ..files.writing import writing
+from ..formats import docbin, native
 from ..formats.reading import parquet
-from ..formats.records import Record
+from ..formats.sheets import triple_rows
 
 Writer = Callable[[Iterable[Record], BinaryIO], None]
 
@@ -27,13 +29,13 @@ def _write_rows(records: Iterable[Record], stream: BinaryIO, separator: str) -> 
 
 # These three import their libraries when called, which spares every other command the wait.
 def _write_turtle(records: Iterable[Record], stream: BinaryIO) -> None:
-    from ..formats import turtle
+    from ..graph import turtle
 
     turtle.write(records, stream)
 
 
 def _write_graphml(records: Iterable[Record], stream: BinaryIO) -> None:
-    from ..formats import graph
+    from ..graph import building as graph
 
     graph.write_graphml(records, stream)
 

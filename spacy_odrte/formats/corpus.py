@@ -9,9 +9,9 @@ from spacy.language import Language
 from spacy.training import Example
 from spacy.vocab import Vocab
 
+from ..data.records import Record
 from ..errors import UserError
 from .reading import read_annotated
-from .records import Record
 
 
 def none_annotated(path: Path, text_count: int) -> str:

@@ -11,12 +11,12 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
+from ..data.records import Fact, Mention, Record
 from ..data.triples import Cluster, Row, stored_clusters, stored_rows, unplaced_triples
 from ..errors import UserError
-from .files import reading_bytes
+from ..files.limits import check_zlib
+from ..files.reading import reading_bytes
 from .findings import Findings
-from .limits import check_zlib
-from .records import Fact, Mention, Record
 
 SUFFIX = ".spacy"
 # The user data key of a record's other fields, such as its id. They are kept as JSON, since

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from ..data.records import Record
 from ..errors import logger
-from .records import Record
 
 # Each completes a sentence that begins with a number.
 KINDS = {

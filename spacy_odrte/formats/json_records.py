@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
+from ..data.records import Record
 from ..errors import ErrorHandler, UserError, stop, tolerating
-from . import casrel, doccano, docred, duie, dygie, label_studio, native, prodigy, spert, tplinker
-from .annotators import leave_out_negatives
-from .files import check_utf8, whole_text
-from .records import FieldError, Record, field_errors
+from ..files.reading import check_utf8, whole_text
+from . import native
+from .fields import FieldError, field_errors
+from .research import casrel, docred, duie, dygie, spert, tplinker
+from .tools import doccano, label_studio, prodigy
+from .tools.annotators import leave_out_negatives
 
 Objects = Iterable[tuple[str, dict[str, Any]]]
 

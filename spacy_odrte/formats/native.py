@@ -8,10 +8,11 @@ from typing import Annotated, Any, BinaryIO
 
 from pydantic import AfterValidator, ConfigDict, StrictStr, ValidationError, model_validator
 
+from ..data.records import Fact, Mention, Record
+from ..data.structure import evidence_in
 from ..data.triples import trimmed
+from .fields import FieldError, Schema
 from .placing import place_facts
-from .records import Fact, FieldError, Mention, Record, Schema
-from .structure import evidence_in
 
 
 def _not_blank(name: str) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from ..data.records import Mention
+from .fields import FieldError
 from .native import NativeMention
 from .placing import is_word_edge
-from .records import FieldError, Mention
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 

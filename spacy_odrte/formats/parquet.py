@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 import pyarrow as arrow
 from pyarrow import parquet
 
+from ..data.records import Record
 from ..errors import ErrorHandler, UserError, stop
+from ..files.limits import check_expansion
 from . import native
-from .limits import check_expansion
-from .records import Record
 
 ROWS_AT_ONCE = 1024
 UNREADABLE = "a value cannot be read, such as text that is not UTF-8. Correct it."

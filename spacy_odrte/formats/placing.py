@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import chain
 
-from .records import Fact, Mention
+from ..data.records import Fact, Mention
 
 Offsets = tuple[int, int]
 _SENTENCE_END = re.compile(r"[.!?]\s|[\u3002\uff01\uff1f]|\n\s*\n")

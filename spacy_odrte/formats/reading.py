@@ -10,13 +10,17 @@ from typing import Any
 from spacy.vocab import Vocab
 
 from ..choices import FORMATS
+from ..data.records import Record
 from ..errors import ErrorHandler, UserError, logger, require, stop
-from . import brat, docbin, json_records, onf, spreadsheet, triple_rows
-from .annotators import leave_out_negatives, reconcile
-from .files import PARQUET, STDIN, display_name, kind_of, members_of, reading, whole_text
+from ..files.paths import PARQUET, STDIN, display_name, kind_of
+from ..files.reading import members_of, reading, whole_text
+from . import docbin, json_records
 from .findings import Findings
-from .onf_reader import read_onf
-from .records import Record
+from .onf import syntax as onf
+from .onf.reader import read_onf
+from .sheets import spreadsheet, triple_rows
+from .tools import brat
+from .tools.annotators import leave_out_negatives, reconcile
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 DATA_SUFFIXES = {*JSON_SUFFIXES, *spreadsheet.SUFFIXES, docbin.SUFFIX, brat.SUFFIX, PARQUET}

@@ -15,7 +15,8 @@ from spacy.cli.download import download as download_pipeline
 from spacy.language import Language
 
 from ..errors import UserError, logger
-from ..formats.files import download, replacing, replacing_folder
+from ..files.download import download
+from ..files.writing import replacing, replacing_folder
 from .propbank import Frame, Frames, read_frames
 from .senses import SenseChooser
 from .wordnet import DATA_FILES, INDEX_FILE, WordNet

@@ -12,11 +12,11 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..choices import Match
+from ..data.records import Record
 from ..errors import UserError
+from ..files.writing import writing
 from ..formats.docbin import record_of
-from ..formats.files import writing
-from ..formats.graph import each_of, graph_of
-from ..formats.records import Record
+from ..graph.building import each_of, graph_of
 from ..scoring.matching import compare, triple_keys
 from ..scoring.scorer import count
 from . import layout

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from ..formats.records import Fact, Mention, Record
+from ..data.records import Fact, Mention, Record
 
 # A passage ends at the first break after this many characters that no triple crosses.
 PASSAGE_LENGTH = 600

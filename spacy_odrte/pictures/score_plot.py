@@ -5,7 +5,8 @@ from typing import Any
 
 from ..choices import Scores
 from ..errors import UserError, require
-from ..formats.files import kind_of, writing
+from ..files.paths import kind_of
+from ..files.writing import writing
 from ..scoring.significance import summarize
 
 SUFFIXES = ".png", ".svg", ".pdf"

@@ -14,10 +14,11 @@ from ..choices import Match, Scores
 from ..data.clusters import has_clusters
 from ..errors import UserError, logger
 from ..evaluation.report import evaluate
+from ..files.reading import digests_of
+from ..files.writing import replacing
 from ..formats.corpus import read_examples
-from ..formats.files import digests_of, replacing
 from ..formats.reading import annotated_files
-from ..formats.score_table import write_scores
+from ..formats.sheets.score_table import write_scores
 from ..pipes.loading import create_pipeline, extractor_of, load_pipeline
 from ..progress import Tracker, untracked
 from .loop import train

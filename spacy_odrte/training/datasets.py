@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..formats.files import download, reading_bytes
+from ..files.download import download
+from ..files.reading import reading_bytes
 
 HOST = "https://raw.githubusercontent.com"
 PRGC = "hy-struggle/PRGC/8bbaf340472d232f09a0b8004457b712e1ff1a66/data"

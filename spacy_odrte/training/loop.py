@@ -14,12 +14,12 @@ from spacy.language import Language
 from spacy.training import Example
 from thinc.api import Config, fix_random_seed
 
+from ..data.records import Record
 from ..errors import UserError, logger
 from ..evaluation.inspection import check_before_training
 from ..evaluation.report import predict_examples
 from ..formats import native
 from ..formats.corpus import example_of, read_records, with_gold_entities
-from ..formats.records import Record
 from ..pipes.loading import create_pipeline, extractor_of, select_device, training_settings
 from ..progress import Tracker, untracked
 from ..scoring.calibration import Calibration

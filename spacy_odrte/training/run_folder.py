@@ -12,7 +12,7 @@ from thinc.api import Model, Optimizer, xp2torch
 from torch import Tensor
 
 from ..errors import UserError
-from ..formats.files import replacing, replacing_folder, restore_folder
+from ..files.writing import replacing, replacing_folder, restore_folder
 
 
 @dataclass

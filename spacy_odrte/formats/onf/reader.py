@@ -11,11 +11,12 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 from spacy.vocab import Vocab
 
-from ..data.clusters import COREF_KEY, write_clusters
-from ..data.layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
-from ..errors import UserError
-from .files import display_name, reading, whole_text
-from .onf import ladders_of, unescape, unguard
+from ...data.clusters import COREF_KEY, write_clusters
+from ...data.layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
+from ...errors import UserError
+from ...files.paths import display_name
+from ...files.reading import reading, whole_text
+from .syntax import ladders_of, unescape, unguard
 from .trees import read_tree
 
 _HEADING = re.compile(r"^(\S.*):\n-+\n", re.MULTILINE)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from .native import NativeText
-from .offsets import USUAL_UNITS, UTF16, Stretch, fit_offsets, mention_at
-from .records import Fact, Record, Schema, Task, index_by_id, look_up
+from ...data.records import Fact, Record, Task
+from ..fields import Schema, index_by_id, look_up
+from ..native import NativeText
+from ..offsets import USUAL_UNITS, UTF16, Stretch, fit_offsets, mention_at
 
 
 class DoccanoEntity(Schema):

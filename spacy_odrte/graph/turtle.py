@@ -8,8 +8,8 @@ from urllib.parse import quote
 from rdflib import RDF, RDFS, BNode, Graph, Literal, Namespace, URIRef
 from rdflib.namespace import NamespaceManager
 
-from .graph import graph_of
-from .records import Record
+from ..data.records import Record
+from .building import graph_of
 
 ODRTE = Namespace("urn:odrte:term:")
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic import model_validator
 
-from .native import Name, NativeText
-from .placing import place_facts
-from .records import Fact, FieldError, Mention, Record, Schema
+from ...data.records import Fact, Mention, Record
+from ..fields import FieldError, Schema
+from ..native import Name, NativeText
+from ..placing import place_facts
 
 MAIN_SLOT = "@value"
 

@@ -3,9 +3,10 @@
 import re
 from typing import Any, Literal
 
-from .native import NativeText
-from .offsets import Stretch, fit_offsets, mention_at
-from .records import Fact, Mention, Record, Schema, Task, look_up
+from ...data.records import Fact, Mention, Record, Task
+from ..fields import Schema, look_up
+from ..native import NativeText
+from ..offsets import Stretch, fit_offsets, mention_at
 
 # Prodigy names a session that has no annotator by the time when it began.
 _UNNAMED_SESSION = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")

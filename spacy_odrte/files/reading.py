@@ -3,10 +3,7 @@
 import gzip
 import hashlib
 import io
-import os
-import shutil
 import sys
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,26 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from ..errors import UserError, logger
+from ..errors import UserError
 from .limits import Expanding, check_expansion, join_lines, lines_of
+from .paths import STDIN, display_name, is_gzipped, kind_of
 
-STDIN = Path("-")
-PARQUET = ".parquet"
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
-TIMEOUT_SECONDS = 60
-
-
-def display_name(path: Path) -> str:
-    return "standard input" if path == STDIN else str(path)
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def kind_of(path: Path) -> str:
-    """The extension in lower case. A ".gz" counts only if there is no other."""
-    return ((is_gzipped(path) and Path(path.stem).suffix) or path.suffix).lower()
 
 
 def members_of(archive: Path) -> Iterator[Path]:
@@ -104,83 +86,6 @@ def check_utf8(text: str, place: str) -> str:
 
 def whole_text(lines: Iterable[str], name: str) -> str:
     return check_utf8(join_lines(lines, name), name)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """A stream that replaces `path` once it is complete."""
-    with (
-        replacing(path) as partial,
-        partial.open("wb") as raw,
-        gzip.GzipFile(path.name, "wb", fileobj=raw) if is_gzipped(path) else raw as stream,
-    ):
-        yield cast(BinaryIO, stream)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` on success, so that a failure damages nothing."""
-    if path.exists() and not path.is_file():
-        yield path  # a device or a pipe, which must not be replaced
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        if path.exists():
-            partial.chmod(path.stat().st_mode)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Like `replacing`. The old folder is moved aside, and deleted once the new one is in place."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    new, old = (path.with_name(f".{path.name}.{ending}") for ending in ("partial", "old"))
-    shutil.rmtree(new, ignore_errors=True)
-    try:
-        yield new
-        if path.exists():
-            shutil.rmtree(old, ignore_errors=True)
-            path.rename(old)
-        new.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
-
-
-def restore_folder(path: Path) -> None:
-    """Undo a `replacing_folder` that was killed between its two moves."""
-    if not path.exists() and (old := path.with_name(f".{path.name}.old")).exists():
-        old.rename(path)
-
-
-def apart_from_output(files: list[Path], output: Path) -> list[Path]:
-    """The inputs, less the empty file that a shell has just made for standard output."""
-    if output != STDIN and not output.exists():
-        return files
-    target = os.fstat(1) if output == STDIN else output.stat()
-    kept = [file for file in files if file == STDIN or not os.path.samestat(file.stat(), target)]
-    if len(kept) < len(files) and (target.st_size or not kept):
-        name = "standard output" if output == STDIN else output
-        raise UserError(f"{name}: the output would replace an input. Write it somewhere else.")
-    return kept
-
-
-def download(address: str) -> bytes:
-    logger.info("Downloading %s", address)
-    try:
-        with urllib.request.urlopen(address, timeout=TIMEOUT_SECONDS) as response:
-            return response.read()
-    except OSError as error:
-        raise UserError(
-            f"Cannot download {address} ({error}). "
-            "Put the file in a folder, and give that folder as the source."
-        ) from error
 
 
 def digests_of(files: Iterable[Path]) -> list[str]:

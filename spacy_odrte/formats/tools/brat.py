@@ -5,10 +5,11 @@ from itertools import pairwise, permutations
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UserError
-from .files import check_utf8, reading, whole_text
-from .offsets import USUAL_UNITS, Stretch, Units, fit_offsets, mention_at
-from .records import Fact, Mention, Record, Task, field_errors, index_by_id, look_up
+from ...data.records import Fact, Mention, Record, Task
+from ...errors import UserError
+from ...files.reading import check_utf8, reading, whole_text
+from ..fields import field_errors, index_by_id, look_up
+from ..offsets import USUAL_UNITS, Stretch, Units, fit_offsets, mention_at
 
 SUFFIX = ".ann"
 # By the first character of the id. Editors turn tabs into spaces, so either will do.

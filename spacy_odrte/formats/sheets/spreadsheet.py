@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 
-from ..errors import ErrorHandler, UserError, stop, tolerating
-from .files import check_utf8
-from .records import Record
+from ...data.records import Record
+from ...errors import ErrorHandler, UserError, stop, tolerating
+from ...files.reading import check_utf8
 
 SUFFIXES = {".csv", ".tsv"}
 SEPARATORS = ",;\t|"

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from ..data.triples import Cluster, Offsets, Place, trimmed
+from .triples import Cluster, Offsets, Place, trimmed
 
 _Pair = tuple[StrictInt, StrictInt]
 _Cluster = Annotated[list[_Pair | tuple[StrictInt, StrictInt, StrictStr]], Field(min_length=1)]

@@ -3,11 +3,12 @@
 from itertools import accumulate, chain
 from typing import Any, cast
 
-from ..data.triples import Place
-from .native import Name
-from .offsets import Tokens
-from .records import Fact, Mention, Record, Schema
-from .structure import with_clusters
+from ...data.records import Fact, Mention, Record
+from ...data.structure import with_clusters
+from ...data.triples import Place
+from ..fields import Schema
+from ..native import Name
+from ..offsets import Tokens
 
 
 class DygieRecord(Schema):

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from .native import Name
-from .offsets import Tokens
-from .records import Fact, Record, Schema, look_up
+from ...data.records import Fact, Record
+from ..fields import Schema, look_up
+from ..native import Name
+from ..offsets import Tokens
 
 
 class SpertEntity(Schema):

@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from spacy.tokens import Doc, Span
 
-from ..data.layers import get_chains, get_constituents, get_propositions, get_senses
-from .onf import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, ladders_of, unguard
+from ...data.layers import get_chains, get_constituents, get_propositions, get_senses
+from .syntax import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, ladders_of, unguard
 from .trees import Phrase, tree_lines
 
 

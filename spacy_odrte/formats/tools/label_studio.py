@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field
 
+from ...data.records import Fact, Mention, Record, Task
+from ..fields import FieldError, Schema, field_errors, look_up
+from ..offsets import Stretch, fit_offsets, fits, mention_at
 from .annotators import vote
-from .offsets import Stretch, fit_offsets, fits, mention_at
-from .records import Fact, FieldError, Mention, Record, Schema, Task, field_errors, look_up
 
 # A text that was imported by its address, which the export does not hold.
 _ADDRESS = re.compile(r"(?:[a-z0-9]+://|/data/)\S+")

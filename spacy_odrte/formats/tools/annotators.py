@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 
-from .records import Fact, Mention, Record
+from ...data.records import Fact, Mention, Record
 
 # Labels that mark a pair as having no relation, in lower case and without punctuation.
 NEGATIVE_LABELS = {"norel", "norelation", "norelationship", "none", "na"}

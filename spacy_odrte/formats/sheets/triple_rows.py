@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, TextIO, cast
 
-from ..errors import UserError, logger
-from .annotators import is_negative
-from .findings import Findings
-from .native import NativeMention
-from .offsets import Stretch, fit_offsets, mention_at
-from .placing import place_facts
-from .records import Fact, FieldError, Mention, Record, Schema, Task, field_errors
+from ...data.records import Fact, Mention, Record, Task
+from ...errors import UserError, logger
+from ..fields import FieldError, Schema, field_errors
+from ..findings import Findings
+from ..native import NativeMention
+from ..offsets import Stretch, fit_offsets, mention_at
+from ..placing import place_facts
+from ..tools.annotators import is_negative
 from .spreadsheet import guard, read_rows, unguard
 
 # Each column's headings, best first, in lower case and without spaces or punctuation.

@@ -8,13 +8,14 @@ from typing import Annotated, Any, BinaryIO, cast
 
 from pydantic import Field
 
-from ..data.triples import Offsets
-from ..errors import UserError
+from ...data.records import Fact, Mention, Record
+from ...data.structure import sentence_starts_in
+from ...data.triples import Offsets
+from ...errors import UserError
+from ..fields import FieldError, Schema, look_up
+from ..native import Name
+from ..offsets import Tokens
 from .dygie import document_fields
-from .native import Name
-from .offsets import Tokens
-from .records import Fact, FieldError, Mention, Record, Schema, look_up
-from .structure import sentence_starts_in
 from .wikidata import PROPERTY_NAMES
 
 

@@ -11,8 +11,8 @@ import networkx
 from spacy.tokens import Doc, Span
 
 from ..data.clusters import fullest
-from .docbin import record_of
-from .records import Fact, Mention, Record
+from ..data.records import Fact, Mention, Record
+from ..formats.docbin import record_of
 
 # The characters on each side of a triple that its edge quotes, and the most from its middle.
 CONTEXT_LENGTH = 60

@@ -1,18 +1,18 @@
 """The form that every annotation format is read into: text, with mentions by character offsets."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy
-from pydantic import BaseModel, ConfigDict, ValidationError
 from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..data.clusters import exact_spans, has_clusters, link, linked_rows, write_clusters
-from ..data.triples import (
+from ..errors import UserError
+from . import structure
+from .clusters import exact_spans, has_clusters, link, linked_rows, write_clusters
+from .triples import (
     ENTITIES_KEY,
     Cluster,
     Offsets,
@@ -23,10 +23,6 @@ from ..data.triples import (
     stored_rows,
     unplaced_triples,
 )
-from ..errors import UserError
-from . import structure
-
-Value = TypeVar("Value")
 
 
 class Mention(NamedTuple):
@@ -159,21 +155,20 @@ class Record:
                 f"{self.place}: the text has {len(self.text):,} characters, and the limit is "
                 f"{max_length:,}. Split it into several texts."
             )
-        with field_errors(self.place):
-            _check_encodable(self.text, "text")
+        _check_encodable(self.text, self.place, "text")
 
     def check_clusters(self) -> None:
-        with field_errors(self.place):
-            try:
-                structure.checked_clusters(self.fields, self.text)
-            except ValueError as error:
-                raise FieldError("clusters", f"{error}. Correct the offsets.") from error
+        try:
+            structure.checked_clusters(self.fields, self.text)
+        except ValueError as error:
+            raise UserError(
+                f'{self.place}, field "clusters": {error}. Correct the offsets.'
+            ) from error
 
     def annotate(self, doc: Doc) -> Doc:
         """Put the annotation on a document with this text, whatever its tokens."""
         for label in {m.label for m in self.mentions} | {f.relation for f in self.facts or ()}:
-            with field_errors(self.place):
-                _check_encodable(label, "label")
+            _check_encodable(label, self.place, "label")
         if self.facts is not None:
             rows = [row for fact in self.facts if (row := fact.row)]
             unplaced = [fact.strings for fact in self.facts if fact.row is None]
@@ -205,55 +200,10 @@ class Record:
             doc.from_array([SENT_START], cast(Any, numpy.where(opens, 1, -1).astype("uint64")))
 
 
-def _check_encodable(string: str, field: str) -> None:
+def _check_encodable(string: str, place: str, field: str) -> None:
     try:
         string.encode()
     except UnicodeEncodeError as error:
-        raise FieldError(field, "it holds half of a UTF-16 pair. Remove that.") from error
-
-
-class Schema(BaseModel):
-    """The base of each JSON format's description."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-
-    @classmethod
-    def other_keys(cls, value: dict[str, Any]) -> dict[str, Any]:
-        return {key: item for key, item in value.items() if key not in cls.model_fields}
-
-
-class FieldError(Exception):
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(f'field "{field}": {problem}')
-
-
-def look_up(entities: Mapping[Any, Value], key: object, field: str) -> Value:
-    if key not in entities:
-        raise FieldError(field, f"there is no entity {key!r}. Correct or remove the relation.")
-    return entities[key]
-
-
-def index_by_id(entities: Iterable[tuple[str, Mention]]) -> dict[str, Mention]:
-    index: dict[str, Mention] = {}
-    for key, entity in entities:
-        if index.setdefault(key, entity) != entity:
-            raise FieldError(key, "two entities have this id. Give each its own.")
-    return index
-
-
-@contextmanager
-def field_errors(place: str, advice: str = "") -> Iterator[None]:
-    """Turn a problem with a field into an error that names the file and record too."""
-    try:
-        yield
-    except FieldError as error:
-        raise UserError(f"{place}, {error}{advice}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
-        if first["type"] == "missing":
-            problem = "it is missing. Add it."
-        else:
-            message = first["msg"].removeprefix("Value error, ")
-            problem = f"{message[0].lower()}{message[1:]}, but found {first['input']!r:.60}."
-        raise UserError(f"{place}, {FieldError(path, problem)}{advice}") from error
+        raise UserError(
+            f'{place}, field "{field}": it holds half of a UTF-16 pair. Remove that.'
+        ) from error

@@ -7,9 +7,10 @@ import re
 from itertools import zip_longest
 from pathlib import Path
 
-from ..choices import Scores
-from ..errors import UserError, logger
-from .files import reading, writing
+from ...choices import Scores
+from ...errors import UserError, logger
+from ...files.reading import reading
+from ...files.writing import writing
 from .spreadsheet import NoHeader, guard, read_rows, unguard
 
 _HEADING = re.compile(r"(.+?)[\W_]+((?:thesis[\W_]+)?(?:ign[\W_]+)?f1|precision|recall)", re.I)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from .native import Name, NativeText
-from .offsets import Stretch, fits, mention_at
-from .placing import place_facts
-from .records import Fact, Mention, Record, Schema
+from ...data.records import Fact, Mention, Record
+from ..fields import Schema
+from ..native import Name, NativeText
+from ..offsets import Stretch, fits, mention_at
+from ..placing import place_facts
 
 # The type that TPLinker's preprocessing gives to the entities of untyped data.
 NO_TYPE = "DEFAULT"

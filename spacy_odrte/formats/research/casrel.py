@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .native import Name, NativeText
-from .placing import place_facts
-from .records import Fact, Mention, Record
+from ...data.records import Fact, Mention, Record
+from ..native import Name, NativeText
+from ..placing import place_facts
 
 
 class CasrelRecord(NativeText):
