@@ -39,7 +39,7 @@ nlp(text)._.triples
 
 def start_up(models: dict[str, str], data: Path, rounds: int) -> None:
     commands = {
-        "`odrte --help`": ["-m", "spacy_odrte", "--help"],
+        "`odrte --help`": ["-c", "from spacy_odrte_command import main; main()", "--help"],
         "`import spacy`": ["-c", "import spacy"],
         "`import spacy, spacy_transformers`": ["-c", "import spacy, spacy_transformers"],
         '`spacy.blank("en")`': ["-c", "import spacy; spacy.blank('en')"],

@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_onf"]
 
-# Imported on first use, since every `spacy.blank()` imports this package.
+# These names are imported on first use, since every `spacy.blank()` imports this package.
 _LAZY = {
     "RayExtractor": ".extraction.ray_batches",
     "Triple": ".data.triples",
@@ -25,10 +24,9 @@ _LAZY = {
     "to_onf": ".formats.onf.writer",
 }
 
-# Importing the package registers the `Doc` extensions. That imports spaCy, which takes seconds, so
-# the `odrte` command leaves it until it has work to do.
-_PROGRAM = sys.orig_argv[2:3] if sys.orig_argv[1:2] == ["-m"] else sys.argv[:1]
-if not {"odrte", __name__} & {Path(program).stem for program in _PROGRAM}:
+# This import registers the `Doc` extensions, and so imports spaCy. The `odrte` command asks us to
+# skip it, because each command imports what it needs once its arguments are parsed.
+if not getattr(sys.modules.get("spacy_odrte_command"), "is_running", False):
     import_module(".data.layers", __name__)
 
 
