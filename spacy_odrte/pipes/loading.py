@@ -10,6 +10,7 @@ from spacy.schemas import ConfigSchemaTraining
 from thinc.api import Config, ConfigValidationError, set_gpu_allocator
 
 from ..errors import UserError
+from ..text.tokenizer import use_linear_tokenizer
 from .base import Extractor
 
 MAX_TEXT_CHARACTERS = 20_000_000
@@ -73,6 +74,7 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
 
 def _allow_long_texts(nlp: Language) -> Language:
     """spaCy's own limit is there for components that, unlike ours, read a whole text at once."""
+    use_linear_tokenizer(nlp)
     if all(nlp.get_pipe_meta(name).factory in OUR_FACTORIES for name in nlp.pipe_names):
         nlp.max_length = MAX_TEXT_CHARACTERS
     return nlp
