@@ -8,6 +8,7 @@ import numpy
 from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc, Span
+from spacy.util import filter_spans
 
 from ..errors import UserError
 from . import structure
@@ -16,6 +17,7 @@ from .triples import (
     ENTITIES_KEY,
     Cluster,
     Offsets,
+    PartialSpan,
     Place,
     Row,
     span_at,
@@ -101,6 +103,8 @@ class Record:
     # What reading left out or changed: a kind from `findings.KINDS`, the thing itself, and its
     # place if that is not the record's.
     notes: list[tuple] = field(default_factory=list)
+    # Whether the file has a list of this text's entities, so that an empty one means "none".
+    lists_entities: bool = False
 
     @classmethod
     def of(cls, doc: Doc, place: str, fields: dict[str, Any]) -> Self:
@@ -185,6 +189,26 @@ class Record:
                 if start is not None and end is not None
             ]
             doc.spans[ENTITIES_KEY] = spans
+        return doc
+
+    def set_ents(self, doc: Doc) -> Doc:
+        """Put the typed entities in `doc.ents` for spaCy's `ner`, unless they are set already.
+
+        Of overlapping entities the longest is kept. The tokens of any other entity, such as one
+        without a type or inside a token, are marked as missing, so `ner` is not taught that they
+        are outside an entity. So is the whole text if nothing is known about its entities.
+        """
+        places = [each[1:] for each in self.mentions if each.start is not None]
+        places += [place for cluster in self.clusters or () for place in cluster]
+        is_known = any(label for *_, label in places) or (self.lists_entities and not places)
+        if not is_known or doc.has_annotation("ENT_IOB"):
+            return doc
+        # The other occurrences of an entity that was given as a string may be entities too.
+        places += [(*place, "") for found in self.occurrences.values() for place in found]
+        spans = [span_at(doc, *cast(Place, place)) for place in places]
+        ents = filter_spans(s for s in spans if s.label_ and not isinstance(s, PartialSpan))
+        unsure = {t.i for span in spans for t in span} - {t.i for span in ents for t in span}
+        doc.set_ents(ents, missing=[doc[i : i + 1] for i in unsure], default="outside")
         return doc
 
     def give_entities(self, doc: Doc) -> Doc:

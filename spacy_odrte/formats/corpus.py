@@ -1,11 +1,12 @@
 """The `spacy-odrte.Corpus.v1` reader: training examples from any annotated format."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from spacy.errors import Errors
 from spacy.language import Language
+from spacy.pipeline import EntityRecognizer
 from spacy.training import Example
 from spacy.vocab import Vocab
 
@@ -33,7 +34,21 @@ def read_records(path: Path, vocab: Vocab, format: str | None = None) -> list[Re
 def example_of(record: Record, nlp: Language) -> Example:
     predicted = record.tokenize(nlp)
     reference = record.annotate(predicted.copy()) if record.stored is None else record.stored
-    return Example(predicted, reference)
+    return Example(predicted, record.set_ents(reference))
+
+
+def check_entity_types(nlp: Language, examples: Iterable[Example], path: Path) -> None:
+    """Refuse data from which an untrained `ner` in the pipeline could learn nothing."""
+    untrained = [
+        name
+        for name, component in nlp.pipeline
+        if isinstance(component, EntityRecognizer) and not component.labels
+    ]
+    if untrained and not any(example.reference.ents for example in examples):
+        raise UserError(
+            f"{path}: no entity has a type, so the component {untrained[0]!r} cannot learn. Give "
+            'each entity a "label", or use a pipeline without that component.'
+        )
 
 
 def with_gold_entities(example: Example) -> Example:
@@ -58,6 +73,7 @@ def build_corpus(
     records = cache(lambda vocab: read_records(Path(path), vocab, format))
 
     def read(nlp: Language) -> Iterator[Example]:
+        check_entity_types(nlp, (example_of(each, nlp) for each in records(nlp.vocab)), path)
         examples = (example_of(record, nlp) for record in records(nlp.vocab))
         return map(with_gold_entities, examples) if gold_entities else examples
 

@@ -76,11 +76,11 @@ def write(records: Iterable[Record], stream: BinaryIO, nlp: Language) -> None:
 
 def _as_doc(record: Record, nlp: Language, findings: Findings) -> Doc:
     if record.stored is not None:
-        return record.stored
+        return record.set_ents(record.stored)
     for mention in record.mentions:
         if mention.start is None:
             findings.add("unwritten_detail", mention.text, record.place)
-    return with_fields(record.annotate(record.tokenize(nlp)), record.fields)
+    return with_fields(record.set_ents(record.annotate(record.tokenize(nlp))), record.fields)
 
 
 def with_fields(doc: Doc, fields: dict[str, Any]) -> Doc:

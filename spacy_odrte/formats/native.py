@@ -123,6 +123,7 @@ def parse(value: dict[str, Any], place: str) -> Record:
     occurrences = place_facts(text, facts, entities)
     annotation = None if parsed.triples is None else facts
     record = Record(place, text, annotation, entities, parsed.other_keys(value), occurrences)
+    record.lists_entities = parsed.entities is not None
     parts = [part for each in parsed.triples or () for part in (each, each.head, each.tail)]
     for part in (*parts, *(parsed.entities or ())):
         record.notes += [("unknown_key", key) for key in part.model_extra or ()]
@@ -144,7 +145,7 @@ def to_json(record: Record) -> dict[str, Any]:
     value = {**record.fields, "text": record.text}
     if record.facts is not None:
         value["triples"] = list(map(_fact_json, record.facts))
-    if record.entities:
+    if record.entities or record.lists_entities:
         value["entities"] = [_mention_json(entity) for entity in record.entities]
     return value
 

@@ -49,6 +49,7 @@ def parse(value: dict[str, Any], place: str) -> Record:
     record = Record(
         place, tokens.text, None if parsed.relations is None else facts, entities, fields
     )
+    record.lists_entities = record.facts is not None and "ner" in value
     record.notes += [("event", event) for own in parsed.events for event in own]
     return record
 

@@ -42,4 +42,6 @@ def parse(value: dict[str, Any], place: str) -> Record:
         for i, relation in enumerate(parsed.relations or ())
     ]
     annotation = None if parsed.relations is None else facts
-    return Record(place, tokens.text, annotation, [*entities.values()], parsed.other_keys(value))
+    record = Record(place, tokens.text, annotation, [*entities.values()], parsed.other_keys(value))
+    record.lists_entities = annotation is not None and "entities" in value
+    return record
