@@ -13,7 +13,7 @@ class UserError(ValueError):
     """Bad data or settings. The message names the place and the fix; commands print only that."""
 
 
-# Told of a bad record. It raises to stop the reading, or returns to go on with the next.
+# Called for each bad record. A handler raises to stop reading, or returns to skip the record.
 ErrorHandler = Callable[[UserError], None]
 
 
@@ -23,6 +23,7 @@ def stop(error: UserError) -> None:
 
 @contextmanager
 def tolerating(on_error: ErrorHandler) -> Iterator[None]:
+    """Pass a `UserError` from the block to `on_error` instead of raising it."""
     try:
         yield
     except UserError as error:

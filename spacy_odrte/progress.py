@@ -1,9 +1,9 @@
-"""How a long job tells its caller how far it is."""
+"""Progress reporting for long jobs."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-# Wraps the items of a job, given its name and their number if known; commands draw a bar.
+# Takes a job's items, name and item count, and yields the items. The commands' tracker draws a bar.
 Tracker = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
 

@@ -10,21 +10,22 @@ def starts_of(lengths: Tensor) -> Tensor:
 
 
 def enumerate_items(lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """Each item's sequence and its place there: [2, 1] gives [0, 0, 1] and [0, 1, 0]."""
-    owner = torch.repeat_interleave(lengths)
-    return owner, torch.arange(len(owner), device=lengths.device) - starts_of(lengths)[owner]
+    """Number each item's sequence and position: [2, 1] gives [0, 0, 1] and [0, 1, 0]."""
+    sequence = torch.repeat_interleave(lengths)
+    indices = torch.arange(len(sequence), device=lengths.device)
+    return sequence, indices - starts_of(lengths)[sequence]
 
 
 def pairs_within(lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """Every ordered pair of items that share a sequence, row by row."""
-    owner = torch.repeat_interleave(lengths)
-    row, place = enumerate_items(lengths[owner])
-    return row, starts_of(lengths)[owner[row]] + place
+    """List the ordered pairs within each sequence: [2] gives [0, 0, 1, 1] and [0, 1, 0, 1]."""
+    sequence = torch.repeat_interleave(lengths)
+    row, position = enumerate_items(lengths[sequence])
+    return row, starts_of(lengths)[sequence[row]] + position
 
 
-def best_within(scores: Tensor, owner: Tensor, limits: Tensor) -> Tensor:
-    """The indices of each sequence's `limits[sequence]` highest scores, in ascending order."""
+def best_within(scores: Tensor, sequence: Tensor, limits: Tensor) -> Tensor:
+    """Return the sorted indices of the `limits[s]` highest scores in each sequence `s`."""
     order = scores.argsort(descending=True, stable=True)
-    order = order[owner[order].argsort(stable=True)]
-    _, rank = enumerate_items(torch.bincount(owner, minlength=len(limits)))
-    return order[rank < limits[owner[order]]].sort().values
+    order = order[sequence[order].argsort(stable=True)]
+    _, rank = enumerate_items(torch.bincount(sequence, minlength=len(limits)))
+    return order[rank < limits[sequence[order]]].sort().values

@@ -23,9 +23,9 @@ def sigmoid(x):
 
 @given(CELLS, st.floats(-3, 3), st.sampled_from([0.5, 1.0, 1.5]), st.sampled_from([0, 1]))
 def test_adaptive_focal_loss_is_the_formula(cells, threshold, gamma, floor):
-    chances = [sigmoid(logit - threshold) for logit, is_gold in cells if is_gold]
+    probabilities = [sigmoid(logit - threshold) for logit, is_gold in cells if is_gold]
     others = sum(math.exp(logit) for logit, is_gold in cells if not is_gold)
-    expected = -sum((floor + (1 - p) ** gamma) * math.log(p) for p in chances)
+    expected = -sum((floor + (1 - p) ** gamma) * math.log(p) for p in probabilities)
     expected -= math.log(math.exp(threshold) / (math.exp(threshold) + others))
     logits, targets = (torch.tensor([column]) for column in zip(*cells, strict=True))
     loss = adaptive_focal_loss(logits - threshold, targets, gamma=gamma, floor=floor)
@@ -55,7 +55,7 @@ def test_every_pair_lies_in_a_bounded_table(count):
         patch.setattr(pairs, "MAX_TABLE_ENTITIES", 8)
         tables = [table.tolist() for table in pairs.entity_groups(count)]
     assert max(map(len, tables)) <= 8
-    assert {pair for own in tables for pair in product(own, own)} == {
+    assert {pair for members in tables for pair in product(members, members)} == {
         *product(range(count), repeat=2)
     }
 
@@ -82,15 +82,17 @@ def test_the_classifier_is_atlops_for_one_pair():
     net = pairs.PairClassifier(input_width=6, output_width=3, width=8, layers=3, bridges=0, **parts)
     encoding = Encoding(None, torch.randn(9, 6), torch.randn(9, 2, 3), torch.randn(9, 2, 3))
     mentions = torch.tensor([[0, 1], [7, 7], [2, 2], [4, 5]])
-    cast = pairs.EntityInputs(
+    inputs = pairs.EntityInputs(
         torch.randn(3, 6), mentions, torch.tensor([0, 2, 0, 1]), torch.tensor([0, 0, 1, 2])
     )
 
     def entity(index):
-        own = mentions[cast.entity_ids == index]
-        vectors = torch.stack([(encoding.pieces[a] + encoding.pieces[b]) / 2 for a, b in own])
-        logits = torch.einsum("mhd,phd->mhp", encoding.queries[own[:, 0]], encoding.keys) / 3**0.5
-        return torch.cat([cast.nodes[index], vectors.logsumexp(0)]), logits.softmax(2).mean(0)
+        members = mentions[inputs.entity_ids == index]
+        vectors = torch.stack([(encoding.pieces[a] + encoding.pieces[b]) / 2 for a, b in members])
+        logits = (
+            torch.einsum("mhd,phd->mhp", encoding.queries[members[:, 0]], encoding.keys) / 3**0.5
+        )
+        return torch.cat([inputs.nodes[index], vectors.logsumexp(0)]), logits.softmax(2).mean(0)
 
     (head, of_head), (tail, of_tail) = entity(0), entity(2)
     context_weights = (of_head * of_tail).sum(0) / (of_head * of_tail).sum()
@@ -103,8 +105,8 @@ def test_the_classifier_is_atlops_for_one_pair():
     gaps = net.distances[0](torch.tensor(-3)) + net.distances[1](torch.tensor(-1))
     hidden = (head + tail + net.bilinear(blocks.flatten()) + gaps).relu()
     expected = net.output(net.dense[0](hidden).relu())
-    torch.testing.assert_close(net(encoding, cast, torch.arange(3)).logits[0, 2], expected)
-    torch.testing.assert_close(net(encoding, cast, torch.tensor([0, 2])).logits[0, 1], expected)
+    torch.testing.assert_close(net(encoding, inputs, torch.arange(3)).logits[0, 2], expected)
+    torch.testing.assert_close(net(encoding, inputs, torch.tensor([0, 2])).logits[0, 1], expected)
 
 
 @given(st.lists(st.tuples(st.integers(0, 10), st.integers(0, 1)), min_size=3, max_size=6))
@@ -113,8 +115,8 @@ def test_a_pair_sees_its_nearest_mentions_and_what_lies_between(places):
     net, pieces = pairs.NearestMentions(3, 2), torch.randn(12, 3)
     spans = [(start, start + extra) for start, extra in places]
     owners, sentences = sorted(i % 3 for i in range(len(spans))), [a // 6 for a, _ in spans]
-    cast = pairs.EntityInputs(torch.zeros(3, 3), *map(torch.tensor, (spans, sentences, owners)))
-    heads, tails = net(pieces, cast, pairs._nearest_mentions(cast))
+    inputs = pairs.EntityInputs(torch.zeros(3, 3), *map(torch.tensor, (spans, sentences, owners)))
+    heads, tails = net(pieces, inputs, pairs._nearest_mentions(inputs))
     for head, tail in product(range(3), repeat=2):
         gap, _, i, j = min(
             (abs(sentences[i] - sentences[j]), abs(spans[i][0] - spans[j][0]), i, j)
@@ -145,12 +147,12 @@ def test_likeness(one, other, expected):
 
 
 def test_one_likely_link_does_not_chain_two_entities():
-    chances = dict.fromkeys(combinations(range(4), 2), 0.1) | {
+    probabilities = dict.fromkeys(combinations(range(4), 2), 0.1) | {
         (0, 1): 0.9,
         (2, 3): 0.9,
         (1, 2): 0.8,
     }
-    assert cluster_mentions(torch.tensor(list(chances.values()))) == [[0, 1], [2, 3]]
+    assert cluster_mentions(torch.tensor(list(probabilities.values()))) == [[0, 1], [2, 3]]
 
 
 @pytest.mark.parametrize(

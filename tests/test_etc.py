@@ -92,7 +92,7 @@ def dense_layer(layer, rows, label_of, node_count):
     return torch.stack(results)
 
 
-def dense_etc(etc, ids, nodes, structure):
+def dense_etc(etc, ids, nodes, graph):
     places = [0, 1 + min(len(ids), 18), *(1 + i % 18 for i in range(len(ids)))]
     ids = torch.tensor(OPENING + CLOSING + ids.tolist())
     rows = etc.norm(etc.words(ids) + etc.positions.weight[places] + etc.shapes.weight[0])
@@ -102,9 +102,9 @@ def dense_etc(etc, ids, nodes, structure):
         if i >= count and j >= count:
             return position_label(i, j) if abs(i - j) <= etc.radius else None
         if i < count and j < count:
-            return 28 if j < 2 else 25 if i < 2 else int(structure.between_nodes[i - 2, j - 2])
+            return 28 if j < 2 else 25 if i < 2 else int(graph.between_nodes[i - 2, j - 2])
         node, piece = min(i, j), max(i, j) - count
-        member = 1 if node < 2 else int(structure.memberships[node - 2, piece])
+        member = 1 if node < 2 else int(graph.memberships[node - 2, piece])
         return None if i < count and member == 0 and etc.hard_masking else 32 + member
 
     for depth, layer in enumerate(etc.layers):
@@ -158,7 +158,7 @@ def test_blocks_equal_dense_attention(sizes, radius, text_layers, separate, hard
 def test_the_labels_grow_linearly_with_the_text():
     def label_count(length):
         graph = GraphLabels(torch.zeros(9, 9).long(), torch.zeros(9, length).long())
-        plan = attention.AttentionLabels.build(graph, radius=84, hard_masking=True)
-        return sum(labels.numel() for labels in (plan.node_rows, *plan.piece_blocks))
+        attended = attention.AttentionLabels.build(graph, radius=84, hard_masking=True)
+        return sum(labels.numel() for labels in (attended.node_rows, *attended.piece_blocks))
 
     assert label_count(8000) < 4.3 * label_count(2000)

@@ -8,12 +8,12 @@ from spacy.tokens import Doc, Span
 from .clusters import COREF_KEY, read_clusters
 from .triples import span_at
 
-# Each sentence's phrases, parents first. The tags are the tree's lowest nodes.
+# The span group of phrases, parents first. Part-of-speech tags stay on the tokens.
 CONSTITUENTS = "constituents"
-# Each predicate, labelled V and with its frame as `kb_id_`, and then its arguments.
+# The span group of predicates (label V, frame in `kb_id_`), each followed by its arguments.
 ROLES = "roles"
 PREDICATE = "V"
-# Labelled as "bank-n.2", with WordNet's sense key as `kb_id_`.
+# The span group of word senses, with labels like "bank-n.2" and WordNet's key in `kb_id_`.
 SENSES = "senses"
 
 
@@ -42,11 +42,12 @@ def set_propositions(doc: Doc, propositions: Iterable[Proposition]) -> None:
 
 
 def get_chains(doc: Doc) -> list[list[Span]]:
-    return [[span_at(doc, *place) for place in own] for own in read_clusters(doc, COREF_KEY) or ()]
+    chains = read_clusters(doc, COREF_KEY) or ()
+    return [[span_at(doc, *place) for place in chain] for chain in chains]
 
 
 def get_constituents(doc: Doc) -> list[Span]:
-    """Parents first, in whatever order another component left those of different lengths."""
+    """Return the phrases with parents first, even if another component reordered the group."""
     return sorted(doc.spans.get(CONSTITUENTS, ()), key=lambda span: (span.start, -span.end))
 
 

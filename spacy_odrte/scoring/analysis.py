@@ -1,7 +1,8 @@
-"""Where a model goes right and wrong: the paper's breakdowns, calibration, and a list of errors."""
+"""Error analysis: the paper's breakdowns of the scores, calibration, and a list of mistakes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from spacy.scorer import PRFScore
@@ -9,15 +10,15 @@ from spacy.scorer import PRFScore
 from .matching import Comparison, TripleKey, TripleStrings
 
 PATTERNS = ("Normal", "SEO", "EPO", "SOO")
-SIZES = ("0", "1", "2", "3", "4", "5+")
+TRIPLE_COUNTS = ("0", "1", "2", "3", "4", "5+")
 
 
 def overlap_patterns(triples: Collection[TripleStrings]) -> set[str]:
-    """The patterns of a text's gold triples, by the rules that give the paper's Table 4.
+    """Name the ways in which a text's triples overlap, as counted in the paper's Table 4.
 
-    SEO: an entity fills more than one place among the distinct (head, tail) pairs.
-    EPO: two triples have the same head and the same tail.
-    SOO: the string of a triple's head holds its tail's, or the reverse.
+    SEO (single entity overlap): an entity occurs twice among the distinct (head, tail) pairs.
+    EPO (entity pair overlap): two triples have the same head and the same tail.
+    SOO (subject object overlap): a triple's head contains its tail, or the reverse.
     Normal: there are triples, and none of these holds.
     """
     pairs = {(head, tail) for head, _, tail in triples}
@@ -30,39 +31,39 @@ def overlap_patterns(triples: Collection[TripleStrings]) -> set[str]:
 
 
 def by_pattern(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
-    patterns = [overlap_patterns([each.strings[key] for key in each.gold]) for each in comparisons]
-    return {
-        name: [each for each, own in zip(comparisons, patterns, strict=True) if name in own]
-        for name in PATTERNS
-    }
+    groups: dict[str, list[Comparison]] = {name: [] for name in PATTERNS}
+    for comparison in comparisons:
+        for name in overlap_patterns([comparison.strings[key] for key in comparison.gold]):
+            groups[name].append(comparison)
+    return groups
 
 
 def by_triple_count(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
-    return {
-        name: [each for each in comparisons if min(len(each.gold), len(SIZES) - 1) == size]
-        for size, name in enumerate(SIZES)
-    }
+    groups: dict[str, list[Comparison]] = {name: [] for name in TRIPLE_COUNTS}
+    for comparison in comparisons:
+        groups[TRIPLE_COUNTS[min(len(comparison.gold), len(TRIPLE_COUNTS) - 1)]].append(comparison)
+    return groups
 
 
 def by_subtask(comparisons: list[Comparison]) -> dict[str, PRFScore]:
-    """Each text's distinct (head, tail) pairs, and its distinct relations, scored alone."""
+    """Score the (head, tail) pairs without their relations, and the relations without pairs."""
     parts: dict[str, Callable[[TripleKey], Hashable]] = {
         "pair": lambda key: (key.head, key.tail),
         "relation": lambda key: key.relation,
     }
     counts = {name: PRFScore() for name in parts}
-    for each in comparisons:
+    for _, predicted, gold, _ in comparisons:
         for name, part in parts.items():
-            counts[name].score_set(set(map(part, each.predicted)), set(map(part, each.gold)))
+            counts[name].score_set(set(map(part, predicted)), set(map(part, gold)))
     return counts
 
 
 def calibration(comparisons: list[Comparison]) -> dict[float, list[bool]]:
-    """Whether each prediction is right, grouped by its score rounded to a tenth."""
+    """Group the predictions by score, rounded to a tenth, and say whether each is right."""
     outcomes = defaultdict(list)
-    for each in comparisons:
-        for key, score in each.predicted.items():
-            outcomes[round(score, 1)].append(key in each.gold)
+    for comparison in comparisons:
+        for key, score in comparison.predicted.items():
+            outcomes[round(score, 1)].append(key in comparison.gold)
     return dict(sorted(outcomes.items()))
 
 
@@ -75,22 +76,18 @@ class Mistake(NamedTuple):
 
 
 def mistakes(comparisons: list[Comparison]) -> Iterator[Mistake]:
-    """Each missed and each wrong triple, named for the nearest one on the other side."""
-    for each in comparisons:
-        sides = {
-            "missed": each.gold - each.predicted.keys(),
-            "wrong": each.predicted.keys() - each.gold,
-        }
+    """Yield every missed and every wrong triple."""
+    for text, predicted, gold, strings in comparisons:
+        sides = {"missed": gold - predicted.keys(), "wrong": predicted.keys() - gold}
         for side, other in (("missed", "wrong"), ("wrong", "missed")):
-            others = [each.strings[key] for key in sides[other]]
-            for key in sorted(sides[side], key=each.strings.__getitem__):
-                triple = each.strings[key]
-                yield Mistake(
-                    each.text, side, _kind(triple, others), triple, each.predicted.get(key)
-                )
+            others = [strings[key] for key in sides[other]]
+            for key in sorted(sides[side], key=strings.__getitem__):
+                triple = strings[key]
+                yield Mistake(text, side, _kind(triple, others), triple, predicted.get(key))
 
 
 def _kind(triple: TripleStrings, others: list[TripleStrings]) -> str:
+    """Say how a missed triple differs from the most similar wrong triple, or the reverse."""
     head, relation, tail = triple
 
     def overlap(one: str, other: str) -> bool:
@@ -103,4 +100,4 @@ def _kind(triple: TripleStrings, others: list[TripleStrings]) -> str:
         "boundary": lambda h, r, t: r == relation and overlap(h, head) and overlap(t, tail),
         "one entity": lambda h, r, t: r == relation and (h == head or t == tail),
     }
-    return next((kind for kind in tests if any(tests[kind](*each) for each in others)), "whole")
+    return next((kind for kind in tests if any(starmap(tests[kind], others))), "whole")

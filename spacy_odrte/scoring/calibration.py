@@ -1,4 +1,4 @@
-"""Turning a network's scores into the chance of being right (Platt scaling)."""
+"""Turning a network's scores into probabilities of being right (Platt scaling)."""
 
 from typing import NamedTuple, Self
 
@@ -8,24 +8,27 @@ from torch.nn import functional
 
 from .matching import Comparison
 
-# Keeps the logit of a score finite, and float32's rounding near 1 from being magnified.
+# Scores are kept this far from 0 and 1, where the logit would magnify float32's rounding.
 MARGIN = 1e-5
-# How strongly the fit is drawn towards changing nothing, which matters on little data.
+# Pulls the fit towards leaving the scores unchanged, which matters on little data.
 PRIOR_WEIGHT = 0.5
 
 
 class Calibration(NamedTuple):
-    """`chance = sigmoid(slope * logit(score) + intercept)`. The slope is positive."""
+    """Maps a score to `sigmoid(slope * logit(score) + intercept)`, with a positive slope."""
 
     slope: float
     intercept: float
 
     @classmethod
     def fit(cls, comparisons: list[Comparison]) -> Self:
-        logits = _logits([score for each in comparisons for score in each.predicted.values()])
-        outcomes = logits.new_tensor(
-            [k in each.gold for each in comparisons for k in each.predicted]
-        )
+        scores: list[float] = []
+        is_right = []
+        for _, predicted, gold, _ in comparisons:
+            scores += predicted.values()
+            is_right += [key in gold for key in predicted]
+        logits = _logits(scores)
+        outcomes = logits.new_tensor(is_right)
         weights = logits.new_zeros(2).requires_grad_()  # the slope's logarithm, and the intercept
         optimizer = torch.optim.LBFGS([weights], max_iter=100, line_search_fn="strong_wolfe")
 
@@ -44,14 +47,14 @@ class Calibration(NamedTuple):
     def probabilities(self, scores: list[float]) -> list[float]:
         return (self.slope * _logits(scores) + self.intercept).sigmoid().tolist()
 
-    def raw_score(self, chance: float) -> float:
-        """The network's score that gives this chance."""
-        logit = torch.tensor(chance, dtype=torch.float64).logit()
+    def raw_score(self, probability: float) -> float:
+        """Return the network's score that calibrates to this probability."""
+        logit = torch.tensor(probability, dtype=torch.float64).logit()
         return ((logit - self.intercept) / self.slope).sigmoid().item() * (1 + 2 * MARGIN) - MARGIN
 
     def apply(self, comparison: Comparison) -> Comparison:
-        chances = self.probabilities(list(comparison.predicted.values()))
-        return comparison._replace(predicted=dict(zip(comparison.predicted, chances, strict=True)))
+        scores = self.probabilities(list(comparison.predicted.values()))
+        return comparison._replace(predicted=dict(zip(comparison.predicted, scores, strict=True)))
 
 
 def _logits(scores: list[float]) -> Tensor:

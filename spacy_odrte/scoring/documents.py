@@ -1,4 +1,4 @@
-"""DocRED's further scores, from comparisons under a cluster rule without types."""
+"""Document-level scores. They need comparisons made under a cluster rule, without types."""
 
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,17 +12,17 @@ from .matching import ClusterKey, Comparison, TripleKey, TripleStrings
 
 
 def _mentions(entity: Hashable) -> Iterable[tuple[int, int]]:
-    """An entity that the text lacks has none."""
+    """Return an entity's offsets. A gold entity that was not found in the text has no offsets."""
     return entity.mentions if isinstance(entity, ClusterKey) else ()
 
 
 def _name(text: str, start: int, end: int) -> str:
-    """Without whitespace, which is nearly all that sets DocRED's names apart from their tokens."""
+    """Return a mention's name without whitespace, which DocRED's names and tokens disagree on."""
     return "".join(text[start:end].split())
 
 
 def known_facts(docs: Iterable[Doc]) -> set[TripleStrings]:
-    """Each training fact, under every pair of its entities' names."""
+    """Collect the training facts, under every combination of their entities' names."""
     known = set()
     for doc in docs:
         (clusters, rows), text = linked_rows(doc), doc.text
@@ -34,7 +34,7 @@ def known_facts(docs: Iterable[Doc]) -> set[TripleStrings]:
 
 
 def ign_f1(comparisons: Iterable[Comparison], known: set[TripleStrings]) -> tuple[float, float]:
-    """DocRED's Ign F1, and the thesis's.
+    """Return DocRED's Ign F1 and the thesis's variant, which both discount `known` facts.
 
     Both leave correct training facts out of precision. The thesis also leaves training facts out
     of recall, so its figure is lower and not comparable with published ones.
@@ -56,7 +56,7 @@ def ign_f1(comparisons: Iterable[Comparison], known: set[TripleStrings]) -> tupl
 def within_and_across_sentences(
     comparisons: Iterable[Comparison], sentence_starts: Iterable[Sequence[int]]
 ) -> dict[str, PRFScore]:
-    """Facts whose entities are both mentioned in some sentence, and the others."""
+    """Score facts whose two entities share a sentence separately from all other facts."""
     counts = {"within": PRFScore(), "across": PRFScore()}
     for (_, predicted, gold, _), starts in zip(comparisons, sentence_starts, strict=True):
         for key in predicted.keys() | gold:

@@ -1,4 +1,4 @@
-"""When a predicted triple counts as the same as a gold one."""
+"""The matching rules, which say when a predicted triple equals a gold triple."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from ..data.triples import (
 
 TripleStrings = tuple[str, str, str]
 
-_OF_STRING: dict[str, Callable[[str], Hashable]] = {
+_STRING_RULES: dict[str, Callable[[str], Hashable]] = {
     "exact": lambda text: " ".join(text.split()),
     "last-word": lambda text: text.split()[-1],
     "first-word": lambda text: text.split()[0],
@@ -30,78 +30,80 @@ CLUSTER_RULES = "cluster", "any-mention"
 
 
 class ClusterKey(NamedTuple):
-    """An entity under the cluster rules."""
+    """What identifies an entity under the cluster rules."""
 
     mentions: frozenset[Offsets]
-    repeat: int  # a few of DocRED's entities have the very same mentions as another
+    repeat: int  # tells apart the few DocRED entities that have identical mentions
 
 
 class TripleKey(NamedTuple):
+    """What a matching rule keeps of a triple. Two triples match if their keys are equal."""
+
     head: Hashable
     relation: str
     tail: Hashable
 
 
 class Comparison(NamedTuple):
-    """One text's distinct triples. Each prediction has its best score."""
+    """One text's distinct predicted and gold triples."""
 
     text: str
-    predicted: dict[TripleKey, float]
+    predicted: dict[TripleKey, float]  # the best score of each
     gold: set[TripleKey]
     strings: dict[TripleKey, TripleStrings]
 
 
 def triple_keys(doc: Doc, gold: Doc, match: Match, typed: bool) -> list[TripleKey]:
-    """A key for each of its triples, and then for each that its text lacks."""
-    return [key for key, _, _ in _keyed(doc, gold, match, typed)]
+    """Return the keys of `doc`'s triples, followed by those of triples not found in its text."""
+    return [key for key, _, _ in _keyed_triples(doc, gold, match, typed)]
 
 
-def _keyed(
+def _keyed_triples(
     doc: Doc, gold: Doc, match: Match, typed: bool
 ) -> Iterator[tuple[TripleKey, TripleStrings, float]]:
     text, rows, entities = doc.text, stored_rows(doc), None
     if match in CLUSTER_RULES and has_clusters(gold):
         clusters, rows = linked_rows(doc)
-        entities = _identities(clusters)
+        entities = _cluster_keys(clusters)
         if match == "any-mention" and doc is not gold:
-            entities = _nearest(entities, _identities(linked_rows(gold)[0]))
-    of_string = _OF_STRING.get(match, _OF_STRING["exact"])
+            entities = _nearest_gold(entities, _cluster_keys(linked_rows(gold)[0]))
+    string_key = _STRING_RULES.get(match, _STRING_RULES["exact"])
 
-    def identify(place: Place, cluster: Any) -> Hashable:
+    def entity_key(place: Place, cluster: Any) -> Hashable:
         start, end, label = place
-        name = (start, end) if match == "span" else of_string(text[start:end])
+        name = (start, end) if match == "span" else string_key(text[start:end])
         name = name if entities is None else entities[cluster]
         return (name, label) if typed else name
 
     for row in rows:
-        head, tail = identify(row.head, row.head_cluster), identify(row.tail, row.tail_cluster)
+        head, tail = entity_key(row.head, row.head_cluster), entity_key(row.tail, row.tail_cluster)
         strings = text[slice(*row.head[:2])], row.relation, text[slice(*row.tail[:2])]
         yield TripleKey(head, row.relation, tail), strings, 1.0 if row.score is None else row.score
     for strings in unplaced_triples(doc):
-        yield TripleKey(of_string(strings[0]), strings[1], of_string(strings[2])), strings, 1.0
+        yield TripleKey(string_key(strings[0]), strings[1], string_key(strings[2])), strings, 1.0
 
 
-def _identities(clusters: Sequence[Cluster]) -> list[ClusterKey]:
-    counts, identities = Counter[frozenset](), []
+def _cluster_keys(clusters: Sequence[Cluster]) -> list[ClusterKey]:
+    counts, keys = Counter[frozenset](), []
     for cluster in clusters:
         mentions = frozenset((start, end) for start, end, _ in cluster)
-        identities.append(ClusterKey(mentions, counts[mentions]))
+        keys.append(ClusterKey(mentions, counts[mentions]))
         counts[mentions] += 1
-    return identities
+    return keys
 
 
-def _nearest(found: list[ClusterKey], gold: list[ClusterKey]) -> list[ClusterKey]:
-    """Each entity as the gold one with which it shares the most mentions, if it shares any."""
-    owners = {mention: each for each in reversed(gold) for mention in each.mentions}
+def _nearest_gold(found: list[ClusterKey], gold: list[ClusterKey]) -> list[ClusterKey]:
+    """Replace each found entity by the gold entity with which it shares most mentions, if any."""
+    entity_of = {mention: entity for entity in reversed(gold) for mention in entity.mentions}
     exact, nearest = set(gold), []
-    for each in found:
-        votes = Counter(owners[mention] for mention in sorted(each.mentions) if mention in owners)
-        nearest.append(each if each in exact or not votes else votes.most_common(1)[0][0])
+    for entity in found:
+        votes = Counter(filter(None, map(entity_of.get, sorted(entity.mentions))))
+        nearest.append(entity if entity in exact or not votes else votes.most_common(1)[0][0])
     return nearest
 
 
 def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> Iterator[Comparison]:
-    """Texts that were never annotated are left out. `typed` requires the entity types too."""
+    """Yield a comparison for each annotated example. With `typed`, entity types must match too."""
     for example in examples:
         if not has_triple_annotation(example.reference):
             continue
@@ -109,6 +111,6 @@ def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> I
         gold: dict[TripleKey, float] = {}
         strings = {}
         for doc, scores in ((example.predicted, predicted), (example.reference, gold)):
-            for key, own_strings, score in _keyed(doc, example.reference, match, typed):
-                scores[key], strings[key] = max(scores.get(key, 0.0), score), own_strings
+            for key, texts, score in _keyed_triples(doc, example.reference, match, typed):
+                scores[key], strings[key] = max(scores.get(key, 0.0), score), texts
         yield Comparison(example.text, predicted, set(gold), strings)

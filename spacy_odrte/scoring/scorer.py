@@ -13,7 +13,7 @@ from .matching import Comparison, compare
 
 
 def count(comparisons: Iterable[Comparison], threshold: float = -1.0) -> PRFScore:
-    """The counts of predictions that score above `threshold`."""
+    """Count true positives, false positives and false negatives at `threshold`."""
     total = PRFScore()
     for _, predicted, gold, _ in comparisons:
         total.score_set({key for key, score in predicted.items() if score > threshold}, gold)
@@ -31,7 +31,7 @@ def count_by_relation(comparisons: Iterable[Comparison]) -> dict[str, PRFScore]:
 def score_triples(
     examples: Iterable[Example], *, match: Match = "exact", typed: bool = False, **_: Any
 ) -> dict[str, Any]:
-    """Scores under spaCy's naming. They are None when no example is annotated."""
+    """Return the `triples_*` scores for spaCy, which are None if no example is annotated."""
     comparisons = list(compare(examples, match, typed))
     scores: dict[str, Any] = {f"triples_{k}": v for k, v in count(comparisons).to_dict().items()}
     scores["triples_per_type"] = {k: v.to_dict() for k, v in count_by_relation(comparisons).items()}

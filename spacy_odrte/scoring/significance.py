@@ -14,13 +14,16 @@ CONFIDENCE = 0.95
 
 
 def summarize(scores: Scores) -> dict[str, list[dict[str, Any]]]:
-    """What too few runs cannot give is None."""
+    """Give each config's mean and interval, and test its difference from the first config.
+
+    A statistic that needs more runs than there are is None.
+    """
     report = {}
     for metric, by_config in scores.items():
         baseline = next(iter(by_config.values()))
         report[metric] = [
-            {"config": name, **_describe(own), **({} if own is baseline else _test(own, baseline))}
-            for name, own in by_config.items()
+            {"config": name} | _describe(runs) | ({} if runs is baseline else _test(runs, baseline))
+            for name, runs in by_config.items()
         ]
     return report
 
@@ -35,7 +38,7 @@ def _describe(values: Sequence[float]) -> dict[str, Any]:
 
 
 def _test(values: Sequence[float], baseline: Sequence[float]) -> dict[str, Any]:
-    """Unpaired and two-tailed, with a pooled variance."""
+    """Run an unpaired, two-tailed t-test with pooled variance."""
     result = {
         "difference": float(numpy.mean(values) - numpy.mean(baseline)),
         "difference_interval": None,
@@ -43,7 +46,7 @@ def _test(values: Sequence[float], baseline: Sequence[float]) -> dict[str, Any]:
     }
     if min(len(values), len(baseline)) < 2 or len({*values}) == len({*baseline}) == 1:
         return result
-    with warnings.catch_warnings(action="ignore"):  # of one side whose scores are all equal
+    with warnings.catch_warnings(action="ignore"):  # scipy warns if one side has no variance
         test = stats.ttest_ind(values, baseline, equal_var=True)
     interval = list(map(float, test.confidence_interval(CONFIDENCE)))
     return result | {"difference_interval": interval, "p": float(test.pvalue)}

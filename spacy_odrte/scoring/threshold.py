@@ -9,10 +9,10 @@ CANDIDATES = [step / 20 for step in range(2, 19)]
 
 
 def best_threshold(comparisons: list[Comparison], lowest: float = 0.0) -> float:
-    """The candidate where F1, averaged with its neighbours' to steady a small set, is highest.
+    """Choose the threshold with the best F1, smoothed over its neighbours to steady a small set.
 
-    Of equals, the one nearest to 0.5 wins. Predictions below `lowest` were never made, so no
-    threshold below it can be judged.
+    Ties go to the threshold nearest 0.5. Thresholds below `lowest` are avoided, because no
+    predictions were made there.
     """
     scores = numpy.array([count(comparisons, threshold).fscore for threshold in CANDIDATES])
     smoothed = numpy.convolve(numpy.pad(scores, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")

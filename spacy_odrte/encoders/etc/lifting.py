@@ -1,4 +1,4 @@
-"""Filling an ETC with the weights of a BERT-style encoder."""
+"""Lifting, the ETC paper's term for starting an ETC from a BERT-style encoder's weights."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def _layers_of(transformer: Any) -> list[list[Any]]:
 
 
 def _positions_of(transformer: Any) -> torch.Tensor:
-    """RoBERTa's family numbers them from just after its padding index."""
+    """Return the position embeddings from position 0. RoBERTa's start after its padding index."""
     embeddings = transformer.embeddings
     positions = embeddings.position_embeddings.weight[getattr(embeddings, "padding_idx", -1) + 1 :]
     types = getattr(embeddings, "token_type_embeddings", None)
@@ -38,11 +38,12 @@ def _positions_of(transformer: Any) -> torch.Tensor:
 
 
 def shape_of(transformer: Any) -> EncoderShape:
+    """Read a pretrained encoder's sizes, or refuse an encoder that cannot be lifted."""
     config = transformer.config
     activation = getattr(config, "hidden_act", None) or getattr(config, "activation", None)
     words = transformer.get_input_embeddings()
-    is_plain = activation == "gelu" and words.embedding_dim == config.hidden_size
-    if config.model_type not in FAMILIES or not is_plain:
+    is_supported = activation == "gelu" and words.embedding_dim == config.hidden_size
+    if config.model_type not in FAMILIES or not is_supported:
         raise UserError(
             f"ETC cannot take the weights of this {config.model_type} encoder. Give one with GELU "
             f"and embeddings of its full width, of these families: {', '.join(FAMILIES)}."
@@ -61,7 +62,7 @@ def shape_of(transformer: Any) -> EncoderShape:
 
 @torch.no_grad()
 def lift(transformer: Any, etc: ETC) -> None:
-    """Separate projections each start as a copy."""
+    """Copy the transformer's weights into `etc`. Separate projections start from the same copy."""
     etc.words.weight.copy_(transformer.get_input_embeddings().weight)
     etc.positions.weight.copy_(_positions_of(transformer))
     etc.norm.load_state_dict(transformer.embeddings.LayerNorm.state_dict())
@@ -69,16 +70,15 @@ def lift(transformer: Any, etc: ETC) -> None:
         etc.layers, _layers_of(transformer), strict=True
     ):
         assert isinstance(layer, Layer)
-        _fill(layer.inputs, [query, key, value, key, value][: layer.parts[0]])
-        _fill(layer.output, [output])
+        _copy_stacked(layer.inputs, [query, key, value, key, value][: layer.parts[0]])
+        _copy_stacked(layer.output, [output])
         inner, _, outer = layer.feed_forward
-        for own, source in zip(
-            (layer.attention_norm, inner, outer, layer.output_norm), rest, strict=True
-        ):
-            own.load_state_dict(source.state_dict())
+        targets = layer.attention_norm, inner, outer, layer.output_norm
+        for target, source in zip(targets, rest, strict=True):
+            target.load_state_dict(source.state_dict())
 
 
-def _fill(projection: Projection, sources: list[nn.Linear]) -> None:
+def _copy_stacked(projection: Projection, sources: list[nn.Linear]) -> None:
     for linear in filter(None, (projection.of_pieces, projection.of_nodes)):
         linear.weight.copy_(torch.cat([source.weight for source in sources]))
         linear.bias.copy_(torch.cat([source.bias for source in sources]))

@@ -14,7 +14,7 @@ from ...ragged import enumerate_items
 from ..activation import Gelu
 from ..transformer import SHAPE_COUNT
 from .attention import (
-    ACROSS,
+    MEMBERSHIP_OFFSET,
     NO_MEMBER,
     UNRELATED,
     AttentionLabels,
@@ -26,7 +26,7 @@ from .attention import (
 
 
 class EncoderShape(NamedTuple):
-    """What a pretrained encoder decides."""
+    """The sizes that an ETC takes from its pretrained encoder."""
 
     vocabulary_size: int
     position_count: int
@@ -38,22 +38,24 @@ class EncoderShape(NamedTuple):
 
 
 class PieceBatch(NamedTuple):
-    ids: Tensor  # [pieces], the documents end to end
-    shapes: Tensor  # [pieces], see `Pieces`
-    lengths: list[int]  # of each document
+    """The wordpieces of several documents, end to end."""
+
+    ids: Tensor  # [pieces]
+    shapes: Tensor  # [pieces]: ids of surface features, such as letter case
+    lengths: list[int]  # pieces in each document
     opening: list[int]  # the ids that BERT puts before a text
     closing: list[int]
 
 
 class TextStates(NamedTuple):
-    """The states below the layer at which the graph's nodes enter."""
+    """The output of the text-only layers, before the graph's nodes enter."""
 
     anchors: Tensor  # [documents, anchors, width]
     pieces: Tensor  # [pieces, width]
 
 
 class Encoding(NamedTuple):
-    """One document's last states, and the last layer's queries and keys among its pieces."""
+    """One document's final states, and its pieces' queries and keys in the last layer."""
 
     nodes: Tensor  # [nodes, width], without the anchors
     pieces: Tensor  # [pieces, width]
@@ -62,7 +64,7 @@ class Encoding(NamedTuple):
 
 
 class Projection(nn.Module):
-    """A linear layer that nodes and pieces share, or one for each."""
+    """A linear layer for nodes and pieces, with shared or separate weights."""
 
     def __init__(self, input_width: int, width: int, *, separate: bool) -> None:
         super().__init__()
@@ -77,9 +79,10 @@ class Projection(nn.Module):
 
 
 class Layer(nn.Module):
-    """A row is projected to a query, and to a key and a value for the pieces that attend to it.
+    """One transformer layer over nodes and pieces.
 
-    With separate projections it has a second key and value, for the nodes that do.
+    Each row is projected to a query, a key and a value. With separate projections, a row has a
+    second key and value, which the nodes attend to.
     """
 
     def __init__(
@@ -102,32 +105,34 @@ class Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, rows: Tensor, sizes: list[int], plans: Sequence[AttentionLabels]
+        self, rows: Tensor, sizes: list[int], all_labels: Sequence[AttentionLabels]
     ) -> tuple[Tensor, Sequence[Tensor]]:
-        """`sizes` are each document's nodes, and then each one's pieces.
+        """Return the new rows, and each document's projected pieces.
 
-        Also returns each document's projected pieces.
+        `sizes` holds every document's node count, and then every document's piece count.
         """
-        count, node_count = len(plans), sum(sizes[: len(plans)])
+        count, node_count = len(all_labels), sum(sizes[: len(all_labels)])
         projected = self.inputs(rows, node_count).unflatten(1, self.parts).split(sizes)
-        of_nodes, of_pieces = [], []
-        for nodes, pieces, plan in zip(projected[:count], projected[count:], plans, strict=True):
-            of_nodes.append(
-                attend_nodes(nodes[:, 0], nodes[:, -2:], pieces[:, -2:], plan, self.node_term)
+        node_rows, piece_rows = [], []
+        for i, labels in enumerate(all_labels):
+            nodes, pieces = projected[i], projected[count + i]
+            node_rows.append(
+                attend_nodes(nodes[:, 0], nodes[:, -2:], pieces[:, -2:], labels, self.node_term)
             )
-            of_pieces.append(
-                attend_pieces(pieces[:, 0], nodes[:, 1:3], pieces[:, 1:3], plan, self.piece_term)
+            piece_rows.append(
+                attend_pieces(pieces[:, 0], nodes[:, 1:3], pieces[:, 1:3], labels, self.piece_term)
             )
-        attended = self.output(torch.cat(of_nodes + of_pieces).flatten(1), node_count)
+        attended = self.output(torch.cat(node_rows + piece_rows).flatten(1), node_count)
         rows = self.attention_norm(rows + self.dropout(attended))
         return self.output_norm(rows + self.dropout(self.feed_forward(rows))), projected[count:]
 
 
 class ETC(nn.Module):
-    """The lowest `text_layers` read the text alone, so that its entities can be found in the
-    same pass that then relates them. With none, this is the thesis's model.
+    """An encoder in two stages: `encode_text`, and then `encode_graph`.
 
-    A lifted BERT needs its absolute positions. Past its last they begin again, as in Longformer.
+    The lowest `text_layers` read the text alone, so that one pass can first find the entities and
+    then relate them. With no such layers, this is the thesis's model. BERT's weights need absolute
+    positions, so those repeat in a longer text, as in Longformer.
     """
 
     def __init__(
@@ -156,52 +161,52 @@ class ETC(nn.Module):
         for layer in layers:
             # Untrained nodes would otherwise draw away much of the pretrained attention.
             if layer.node_term and layer.piece_term:
-                layer.node_term.biases.data[..., UNRELATED] = unrelated_bias / FEATURE_GAIN
-                layer.piece_term.biases.data[..., ACROSS + NO_MEMBER] = (
-                    unrelated_bias / FEATURE_GAIN
-                )
+                bias = unrelated_bias / FEATURE_GAIN
+                layer.node_term.biases.data[..., UNRELATED] = bias
+                layer.piece_term.biases.data[..., MEMBERSHIP_OFFSET + NO_MEMBER] = bias
         self.layers = nn.ModuleList(layers)
 
     def encode_text(self, text: PieceBatch) -> TextStates:
+        """Embed the pieces and anchors, and run the text-only layers."""
         lengths = text.ids.new_tensor(text.lengths)
         anchor_ids = text.ids.new_tensor(text.opening + text.closing).expand(len(lengths), -1)
         count, before = anchor_ids.shape[1], len(text.opening)
-        room = self.shape.position_count - count
+        period = self.shape.position_count - count
         order = torch.arange(count, device=lengths.device)
-        anchor_places = order + (order >= before) * lengths.clamp(max=room)[:, None]
-        places = torch.cat([anchor_places.flatten(), before + enumerate_items(lengths)[1] % room])
+        anchor_positions = order + (order >= before) * lengths.clamp(max=period)[:, None]
+        piece_positions = before + enumerate_items(lengths)[1] % period
+        positions = torch.cat([anchor_positions.flatten(), piece_positions])
         shapes = torch.cat([torch.zeros_like(anchor_ids).flatten(), text.shapes])
-        rows = self.words(torch.cat([anchor_ids.flatten(), text.ids])) + self.positions(places)
+        rows = self.words(torch.cat([anchor_ids.flatten(), text.ids])) + self.positions(positions)
         rows = self.dropout(self.norm(rows + self.shapes(shapes)))
         if self.text_layers:
             empty = [
                 GraphLabels(lengths.new_zeros(0, 0), lengths.new_zeros(0, n)) for n in text.lengths
             ]
-            plans = [self._plan(structure, count) for structure in empty]
+            all_labels = [self._attention_labels(graph, count) for graph in empty]
             for layer in self.layers[: self.text_layers]:
-                rows, _ = layer(rows, [count] * len(plans) + text.lengths, plans)
+                rows, _ = layer(rows, [count] * len(all_labels) + text.lengths, all_labels)
         anchors, pieces = rows.split([anchor_ids.numel(), len(text.ids)])
         return TextStates(anchors.view(*anchor_ids.shape, self.shape.width), pieces)
 
     def encode_graph(
-        self, text_states: TextStates, nodes: Sequence[Tensor], structures: Sequence[GraphLabels]
+        self, text_states: TextStates, nodes: Sequence[Tensor], graphs: Sequence[GraphLabels]
     ) -> list[Encoding]:
-        """`nodes` are the first states of each document's nodes."""
+        """Run the remaining layers. `nodes` holds each document's initial node states."""
         anchors, count = text_states.anchors, len(nodes)
-        plans = [self._plan(structure, anchors.shape[1]) for structure in structures]
-        sizes = [len(plan.node_rows) for plan in plans] + [
-            s.memberships.shape[1] for s in structures
-        ]
+        all_labels = [self._attention_labels(graph, anchors.shape[1]) for graph in graphs]
+        sizes = [len(labels.node_rows) for labels in all_labels]
+        sizes += [graph.memberships.shape[1] for graph in graphs]
         parts = (part for pair in zip(anchors, nodes, strict=True) for part in pair)
         rows = torch.cat([*parts, text_states.pieces])
         for layer in self.layers[self.text_layers :]:
-            rows, projected = layer(rows, sizes, plans)
+            rows, projected = layer(rows, sizes, all_labels)
         states = rows.split(sizes)
         return [
-            Encoding(states[i][anchors.shape[1] :], states[count + i], own[:, 0], own[:, 1])
-            for i, own in enumerate(projected)
+            Encoding(states[i][anchors.shape[1] :], states[count + i], pieces[:, 0], pieces[:, 1])
+            for i, pieces in enumerate(projected)
         ]
 
-    def _plan(self, structure: GraphLabels, anchor_count: int) -> AttentionLabels:
-        anchored = structure.with_anchors(anchor_count)
+    def _attention_labels(self, graph: GraphLabels, anchor_count: int) -> AttentionLabels:
+        anchored = graph.with_anchors(anchor_count)
         return AttentionLabels.build(anchored, radius=self.radius, hard_masking=self.hard_masking)

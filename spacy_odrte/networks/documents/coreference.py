@@ -1,4 +1,4 @@
-"""Grouping mentions into entities."""
+"""Coreference: deciding which mentions name the same entity."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,44 +16,48 @@ from .mentions import mention_vectors
 
 NAME_FEATURE_COUNT = 8
 PAIRS_AT_ONCE = 65_536
-# Before any training, mentions are one entity just if they are spelled alike.
+# Before training, two mentions are linked only if their words are the same.
 INITIAL_LOGIT = 3.0
 STEM_LENGTH = 4
 
 
 def name_features(names: Sequence[Sequence[str]]) -> Tensor:
-    """Compare the spelling of each pair of mentions i < j, giving [pairs, NAME_FEATURE_COUNT]."""
+    """Compare the spelling of each pair of mentions i < j, giving [pairs, NAME_FEATURE_COUNT].
 
-    def numbered(values: Sequence[str]) -> numpy.ndarray:
+    The features are: equal name, first word, last word and stem; one name abbreviates the other;
+    either name's words are all in the other; and the Jaccard overlap of their words.
+    """
+
+    def to_ids(values: Sequence[str]) -> numpy.ndarray:
         return numpy.unique(values, return_inverse=True)[1]
 
     folded = [[w.casefold() for w in name if any(map(str.isalnum, w))] or [*name] for name in names]
-    one, other = numpy.triu_indices(len(names), 1)
+    i, j = numpy.triu_indices(len(names), 1)
     whole, first, last, stem = (
-        numbered([part(words) for words in folded])
+        to_ids([part(words) for words in folded])
         for part in (" ".join, lambda w: w[0], lambda w: w[-1], lambda w: w[0][:STEM_LENGTH])
     )
     letters = ["".join(filter(str.isalnum, "".join(words))) for words in folded]
     capitals = ["".join(w[0] for w in name if w[0].isupper()).casefold() for name in names]
-    spelled, initials = numbered(letters + capitals).reshape(2, -1)
-    is_short = (initials[:, None] == spelled) & numpy.array([len(c) > 1 for c in capitals])[:, None]
-    vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
-    columns = [[vocabulary[word] for word in words] for words in folded]
-    bags = torch.zeros(len(names), len(vocabulary))
-    bags[[i for i, own in enumerate(columns) for _ in own], [c for own in columns for c in own]] = 1
-    shared, sizes = (bags @ bags.T).float().numpy()[one, other], bags.sum(1).numpy()
+    spelled, initials = to_ids(letters + capitals).reshape(2, -1)
+    has_initials = numpy.array([len(name) > 1 for name in capitals])
+    is_acronym = (initials[:, None] == spelled) & has_initials[:, None]
+    word_ids = to_ids([word for words in folded for word in words]).tolist()
+    bags = torch.zeros(len(names), len(set(word_ids)))
+    bags[[row for row, words in enumerate(folded) for _ in words], word_ids] = 1
+    shared, sizes = (bags @ bags.T).float().numpy()[i, j], bags.sum(1).numpy()
     features = [
-        *(ids[one] == ids[other] for ids in (whole, first, last, stem)),
-        is_short[one, other] | is_short[other, one],
-        shared == sizes[one],
-        shared == sizes[other],
-        shared / (sizes[one] + sizes[other] - shared),
+        *(ids[i] == ids[j] for ids in (whole, first, last, stem)),
+        is_acronym[i, j] | is_acronym[j, i],
+        shared == sizes[i],
+        shared == sizes[j],
+        shared / (sizes[i] + sizes[j] - shared),
     ]
     return torch.from_numpy(numpy.stack(features, 1).astype("float32"))
 
 
 class MentionLinker(nn.Module):
-    """Scores whether two mentions are one entity."""
+    """Scores whether two mentions name the same entity, from their vectors and their spelling."""
 
     def __init__(self, *, input_width: int, width: int) -> None:
         super().__init__()
@@ -69,34 +73,35 @@ class MentionLinker(nn.Module):
             self.direct.bias.fill_(-INITIAL_LOGIT / FEATURE_GAIN)
 
     def forward(
-        self, words: Tensor, spans: Tensor, alike: Tensor, chosen: Tensor | None = None
+        self, words: Tensor, spans: Tensor, features: Tensor, chosen: Tensor | None = None
     ) -> Tensor:
-        """The logits of the pairs of `name_features`, or of the `chosen` ones."""
+        """Return a logit for every pair i < j, or the `chosen` pairs. See `name_features`."""
         pairs = torch.triu_indices(len(spans), len(spans), 1, device=spans.device).T
-        pairs, alike = (pairs, alike) if chosen is None else (pairs[chosen], alike[chosen])
+        pairs, features = (pairs, features) if chosen is None else (pairs[chosen], features[chosen])
         score = partial(self._score, self.mention(mention_vectors(words, spans)).chunk(3, 1))
-        return torch.cat(list(map(score, pairs.split(PAIRS_AT_ONCE), alike.split(PAIRS_AT_ONCE))))
+        chunks = map(score, pairs.split(PAIRS_AT_ONCE), features.split(PAIRS_AT_ONCE))
+        return torch.cat(list(chunks))
 
-    def _score(self, mentions: Sequence[Tensor], pairs: Tensor, alike: Tensor) -> Tensor:
-        (earlier, later, own), (one, other) = mentions, pairs.T
-        hidden = earlier[one] + later[other] + self.hidden((own[one] - own[other]).abs())
-        hidden = hidden + self.likeness(alike) + self.distance(other - one)
-        return (self.output(hidden.relu()) + FEATURE_GAIN * self.direct(alike))[:, 0].float()
+    def _score(self, mentions: Sequence[Tensor], pairs: Tensor, features: Tensor) -> Tensor:
+        (earlier, later, common), (i, j) = mentions, pairs.T
+        hidden = earlier[i] + later[j] + self.hidden((common[i] - common[j]).abs())
+        hidden = hidden + self.likeness(features) + self.distance(j - i)
+        return (self.output(hidden.relu()) + FEATURE_GAIN * self.direct(features))[:, 0].float()
 
-    def loss(self, words: Tensor, spans: Tensor, alike: Tensor, owners: Tensor) -> Tensor:
-        """Over a sample of the pairs, if they are very many."""
-        one, other = torch.triu_indices(len(spans), len(spans), 1, device=spans.device)
-        chosen = torch.randperm(len(one), device=spans.device)[:PAIRS_AT_ONCE]
-        targets = (owners[one] == owners[other])[chosen].float()
-        logits = self(words, spans, alike, chosen)
+    def loss(self, words: Tensor, spans: Tensor, features: Tensor, entity_ids: Tensor) -> Tensor:
+        """Return the summed cross-entropy of the links, over at most `PAIRS_AT_ONCE` pairs."""
+        i, j = torch.triu_indices(len(spans), len(spans), 1, device=spans.device)
+        chosen = torch.randperm(len(i), device=spans.device)[:PAIRS_AT_ONCE]
+        targets = (entity_ids[i] == entity_ids[j])[chosen].float()
+        logits = self(words, spans, features, chosen)
         return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
 
-def cluster_mentions(chances: Tensor) -> list[list[int]]:
-    """Groups of mentions, joined while the mean chance between two groups is above a half."""
-    if not len(chances):
+def cluster_mentions(probabilities: Tensor) -> list[list[int]]:
+    """Group mentions by average linkage, merging while the mean link probability is above 0.5."""
+    if not len(probabilities):
         return [[0]]
-    tree = linkage(1 - chances.cpu().double().numpy(), "average")
+    tree = linkage(1 - probabilities.cpu().double().numpy(), "average")
     groups = defaultdict(list)
     for mention, group in enumerate(fcluster(tree, 0.5, "distance").tolist()):
         groups[group].append(mention)

@@ -1,4 +1,4 @@
-"""Losses over [pairs, relations] logits, each summed."""
+"""Relation losses. Each takes [pairs, relations] logits and targets, and returns a sum."""
 
 from typing import Literal
 
@@ -17,9 +17,11 @@ def weighted_cross_entropy(logits: Tensor, targets: Tensor, *, negative_weight: 
 
 
 def adaptive_focal_loss(margins: Tensor, targets: Tensor, *, gamma: float, floor: float) -> Tensor:
-    """`-sum over gold r of (floor + (1 - p_r)^gamma) log p_r - log p_TH` (Tan et al., 2022).
+    """Rank gold relations above a learned threshold class, and others below (Tan et al., 2022).
 
-    A margin is a relation's logit less the threshold's, so `p_r` is its sigmoid. `p_TH` is the
+        loss = -sum over gold r of (floor + (1 - p_r)^gamma) log p_r - log p_TH
+
+    A margin is a relation's logit minus the threshold's, so `p_r` is its sigmoid. `p_TH` is the
     threshold's softmax share among itself and the other relations. The thesis has a `floor` of 0,
     and KD-DocRE's code one of 1.
     """

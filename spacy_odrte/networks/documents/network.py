@@ -1,4 +1,4 @@
-"""What `docre` learns from scratch: mentions, their links, the nodes' first states, and pairs."""
+"""The layers that `docre` adds to its encoder, for mentions, coreference and relations."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,17 +16,17 @@ from .pairs import MAX_TABLE_ENTITIES, EntityInputs, PairClassifier, entity_grou
 
 NO_TYPE = -1
 MENTION_WIDTH = 128
-# Types rule out pairs only for a relation that training showed at least this often.
+# Entity types rule out a relation only if it has at least this many training facts.
 MIN_FACTS_TO_CONSTRAIN = 50
 # A sentence supports a fact if it has this share of the pair's context, as in DREEAM.
 EVIDENCE_SHARE = 0.2
-# What a passage may yield when every cell fires, as in an untrained model or at threshold 0.
+# Bounds the output when every pair passes, as in an untrained model or at threshold 0.
 MAX_FACTS_PER_ENTITY = 32
 
 
 class Facts(NamedTuple):
     triples: Tensor  # [facts, 3]: head, tail and relation
-    evidence: Tensor  # [facts, sentences], true for each that is known to support it
+    evidence: Tensor  # [facts, sentences], true where the sentence supports the fact
 
 
 class DocumentNetwork(nn.Module):
@@ -66,14 +66,11 @@ class DocumentNetwork(nn.Module):
                 max_length=mention_length,
                 nested=nested,
             )
-        # A sentence, an entity without a type, and then the types.
+        # Row 0 is for sentences, row 1 for entities without a type, and the rest for the types.
         self.nodes = nn.Embedding(2 + type_count, input_width)
         nn.init.normal_(self.nodes.weight, std=(spread := 0.1 if node_pooling else 0.5))
-        self.input_layers, self.target_layers, self.target_weight = (
-            input_layers,
-            target_layers,
-            target_weight,
-        )
+        self.input_layers, self.target_layers = input_layers, target_layers
+        self.target_weight = target_weight
         has_nodes = bool({*input_layers} - {"tags"})
         self.layer_nodes = (
             HashEmbedding(NAME_ROWS, input_width, spread=spread) if has_nodes else None
@@ -82,21 +79,21 @@ class DocumentNetwork(nn.Module):
             HashEmbedding(TAG_ROWS, input_width, spread=0.0) if "tags" in input_layers else None
         )
         self.predictor = LayerPredictor(input_width) if target_layers else None
-        # Like ATLOP's markers: a mention's words, by its type and whether one is its first.
+        # Like ATLOP's entity markers. Each type has a row for a first word and a row for any word.
         self.marks = nn.Embedding.from_pretrained(
             torch.zeros(2 * (type_count + 1), input_width), False
         )
         self.classifier = PairClassifier(
             input_width=input_width, output_width=relation_count + (loss != "bce"), **classifier
         )
-        # By head type, tail type and relation. The last type is "none".
+        # [head type, tail type, relation]. The last type stands for "no type".
         self.allowed: Tensor
         shape = type_count + 1, type_count + 1, relation_count
         self.register_buffer("allowed", torch.ones(shape, dtype=torch.bool))
 
     @torch.no_grad()
     def initialize_from_facts(self, typed_facts: Tensor, pair_count: int) -> None:
-        """Start from the training set's [facts, 3] head types, tail types and relations."""
+        """Set the output bias and allowed types from rows of (head type, tail type, relation)."""
         counts = typed_facts[:, 2].bincount(minlength=self.allowed.shape[2])
         self.classifier.output.bias.zero_()[: len(counts)] = ((counts + 1) / (pair_count + 2)).log()
         if self.type_constraints:
@@ -111,7 +108,7 @@ class DocumentNetwork(nn.Module):
         memberships: Tensor,
         words: Tensor,
     ) -> Tensor:
-        """The nodes of the sentences, of entities of these `types`, and of annotations' `names`."""
+        """Embed the nodes: sentences, then entities by `types`, then annotations by `names`."""
         states = self.nodes(functional.pad(types + 2, (sentence_count, 0)))
         if self.layer_nodes is not None:
             states = torch.cat([states, self.layer_nodes.embed(names)])
@@ -121,23 +118,26 @@ class DocumentNetwork(nn.Module):
         return states
 
     def mention_markers(self, spans: Tensor, types: Tensor, word_count: int) -> Tensor:
-        """What to add to each word, for mentions of these `types`."""
+        """Return a vector for each word that marks the typed mentions in which the word lies."""
         words = torch.arange(word_count, device=spans.device)[:, None]
         inside = (spans[:, 0] <= words) & (words <= spans[:, 1])
         first, later = self.marks.weight.unflatten(0, (2, -1))[:, types]
         return (words == spans[:, 0]).float() @ first + inside.float() @ later
 
     def _margins(self, logits: Tensor) -> Tensor:
-        """A relation's chance is the sigmoid of this."""
+        """Return the relations' log-odds. The focal losses subtract a threshold class's logit."""
         return logits if self.loss_name == "bce" else logits[..., :-1] - logits[..., -1:]
 
     def relation_loss(
-        self, encoding: Encoding, cast: EntityInputs, gold: Facts, sentences: Tensor
+        self, encoding: Encoding, entities: EntityInputs, gold: Facts, sentences: Tensor
     ) -> Tensor:
-        """`sentences` are those of the pieces. Of very many entities, a sample is taken."""
-        count, device = len(cast.nodes), sentences.device
+        """Return the loss for relations and evidence, over at most `MAX_TABLE_ENTITIES` entities.
+
+        `sentences` gives the sentence of each piece.
+        """
+        count, device = len(entities.nodes), sentences.device
         chosen = torch.randperm(count, device=device)[:MAX_TABLE_ENTITIES].sort().values
-        logits, context_weights = self.classifier(encoding, cast, chosen)
+        logits, context_weights = self.classifier(encoding, entities, chosen)
         is_kept = torch.isin(gold.triples[:, :2], chosen).all(1)
         triples, evidence = gold.triples[is_kept], gold.evidence[is_kept]
         heads, tails = torch.searchsorted(chosen, triples[:, :2].contiguous()).T
@@ -152,26 +152,27 @@ class DocumentNetwork(nn.Module):
             floor = float(self.loss_name == "kd-afl")
             loss = adaptive_focal_loss(margins, targets, gamma=self.gamma, floor=floor)
         if context_weights is not None and self.has_evidence:
-            # DREEAM (Ma et al., 2023): a pair's context is drawn to its evidence.
+            # DREEAM (Ma et al., 2023): train a pair's context to attend to its evidence.
             wanted = evidence / evidence.sum(1, keepdim=True).clamp(min=1)
-            shares = _by_sentence(context_weights[heads, tails], sentences, evidence.shape[1])
+            shares = _sum_by_sentence(context_weights[heads, tails], sentences, evidence.shape[1])
             loss = loss + functional.kl_div((shares + 1e-9).log(), wanted, reduction="sum")
         return loss
 
     def find_facts(
         self,
         encoding: Encoding,
-        cast: EntityInputs,
+        entities: EntityInputs,
         types: Tensor,
-        chances: Tensor,
+        entity_scores: Tensor,
         sentences: Tensor,
         threshold: float,
     ) -> Iterator[tuple[Facts, Tensor]]:
-        """Facts and their scores, a table at a time. `chances` are those of the entities."""
+        """Yield the facts above `threshold` and their scores, one group of entities at a time."""
         sentence_count = int(sentences[-1]) + 1
-        for chosen in (each.to(types.device) for each in entity_groups(len(types))):
-            logits, context_weights = self.classifier(encoding, cast, chosen)
-            priors = chances[chosen, None] * chances[chosen] * (chosen[:, None] != chosen)
+        for chosen in (group.to(types.device) for group in entity_groups(len(types))):
+            logits, context_weights = self.classifier(encoding, entities, chosen)
+            is_pair = chosen[:, None] != chosen
+            priors = entity_scores[chosen, None] * entity_scores[chosen] * is_pair
             allowed = self.allowed[types[chosen, None], types[chosen]]
             table = self._margins(logits).sigmoid() * priors[..., None] * allowed
             cells = (table > max(threshold, 0)).nonzero()
@@ -180,12 +181,10 @@ class DocumentNetwork(nn.Module):
             heads, tails, relations = cells[best].T
             evidence = torch.zeros(len(best), sentence_count, dtype=torch.bool, device=best.device)
             if context_weights is not None and self.has_evidence:
-                evidence = (
-                    _by_sentence(context_weights[heads, tails], sentences, sentence_count)
-                    > EVIDENCE_SHARE
-                )
+                shares = _sum_by_sentence(context_weights[heads, tails], sentences, sentence_count)
+                evidence = shares > EVIDENCE_SHARE
             yield Facts(torch.stack([chosen[heads], chosen[tails], relations], 1), evidence), scores
 
 
-def _by_sentence(weights: Tensor, sentences: Tensor, count: int) -> Tensor:
+def _sum_by_sentence(weights: Tensor, sentences: Tensor, count: int) -> Tensor:
     return weights.new_zeros(len(weights), count).index_add(1, sentences, weights)

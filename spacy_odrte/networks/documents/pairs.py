@@ -1,4 +1,4 @@
-"""The relations of each ordered pair of a passage's entities."""
+"""Scoring the relations of every ordered pair of entities in a passage."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -11,13 +11,13 @@ from torch.nn import functional
 from ...encoders.etc.network import Encoding
 from ..pairs import DistanceEmbedding
 
-# A table's memory is the square of this. More entities are scored in several tables.
+# Memory grows with the square of this. More entities are scored in several tables.
 MAX_TABLE_ENTITIES = 160
 TWO_HOP_HEADS = 4
 
 
 class EntityInputs(NamedTuple):
-    """A passage's entities. Mentions are sorted by their entity."""
+    """A passage's entities and their mentions, which are sorted by entity."""
 
     nodes: Tensor  # [entities, input_width]
     pieces: Tensor  # [mentions, 2]: the first and last piece
@@ -26,16 +26,14 @@ class EntityInputs(NamedTuple):
 
 
 class PairScores(NamedTuple):
-    """A table whose rows are heads and whose columns are tails."""
+    """The classifier's output. Rows are head entities, and columns are tail entities."""
 
     logits: Tensor  # [entities, entities, outputs]
-    context_weights: (
-        Tensor | None
-    )  # [entities, entities, pieces]: the weights of the localized context
+    context_weights: Tensor | None  # [entities, entities, pieces]
 
 
 def entity_groups(count: int) -> Iterator[Tensor]:
-    """Sets of entities such that every pair lies in one."""
+    """Split the entities into overlapping groups of bounded size that cover every pair."""
     parts = torch.arange(count).split(MAX_TABLE_ENTITIES // 2)
     return map(torch.cat, combinations(parts, 2)) if len(parts) > 1 else iter(parts)
 
@@ -44,7 +42,7 @@ class TwoHopAttention(nn.Module):
     """Lets the pair (a, c) see the pairs (a, b) and (b, c), in both directions, for every b.
 
     Many facts follow from two others, as a town's country does from its region's. Each head takes
-    a weighted mean over b, whose weight is a product, so that it all is one matrix product.
+    a weighted mean over b. The weight is a product of two gates, so the mean is a matrix product.
     """
 
     def __init__(self, width: int) -> None:
@@ -66,9 +64,9 @@ class TwoHopAttention(nn.Module):
 
 
 class NearestMentions(nn.Module):
-    """A pair's two nearest mentions, and the mean of the pieces between them in one sentence.
+    """Encodes a pair's two nearest mentions and, if they share a sentence, the text between them.
 
-    Pooling blurs the one place that states a fact, and attention is slow to learn to find it.
+    Pooling all mentions blurs the place that states a fact, and attention is slow to find it.
     """
 
     def __init__(self, input_width: int, width: int) -> None:
@@ -76,13 +74,15 @@ class NearestMentions(nn.Module):
         self.ends = nn.Linear(2 * input_width, 2 * width, bias=False)
         self.between = nn.Linear(input_width, 2 * width, bias=False)
 
-    def forward(self, pieces: Tensor, cast: EntityInputs, nearest: Tensor) -> tuple[Tensor, Tensor]:
-        """What to add to each pair's head and tail: [entities, entities, width]."""
-        heads, tails = self.ends(pieces[cast.pieces].flatten(1)).chunk(2, 1)
-        (firsts, lasts), sentences = cast.pieces.T[:, nearest], cast.sentences[nearest]
+    def forward(
+        self, pieces: Tensor, inputs: EntityInputs, nearest: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the terms for each pair's head and tail, both [entities, entities, width]."""
+        heads, tails = self.ends(pieces[inputs.pieces].flatten(1)).chunk(2, 1)
+        (firsts, lasts), sentences = inputs.pieces.T[:, nearest], inputs.sentences[nearest]
         start = lasts.amin(0) + 1
         end = torch.where(sentences[0] == sentences[1], firsts.amax(0).maximum(start), start)
-        # One projection for a head that comes first, and one for a tail that does.
+        # The text between is projected differently when the tail comes before the head.
         sums = functional.pad(self.between(pieces).float().cumsum(0), (0, 0, 1, 0))
         sums, order = sums.unflatten(1, (2, -1)), (firsts[0] >= firsts[1]).long()
         between = (sums[end, order] - sums[start, order]) / (end - start).clamp(min=1)[..., None]
@@ -90,10 +90,11 @@ class NearestMentions(nn.Module):
 
 
 class PairClassifier(nn.Module):
-    """The thesis's is `layers` dense layers on the two entities' nodes. The rest is optional.
+    """Scores relations with `layers` dense layers on the two entities' nodes, as in the thesis.
 
-    `mention_pooling`, `context` and `block_width` are ATLOP's (Zhou et al., 2021): a log-sum-exp of
-    the mentions, the pieces that both entities attend to, and a bilinear term in blocks.
+    The other parts are optional. `mention_pooling`, `context` and `block_width` come from ATLOP
+    (Zhou et al., 2021): a log-sum-exp of the mentions, the pieces that both entities attend to, and
+    a bilinear term in blocks. `bridges` is the number of `TwoHopAttention` layers.
     """
 
     def __init__(
@@ -123,26 +124,26 @@ class PairClassifier(nn.Module):
             nn.init.kaiming_uniform_(layer.get_parameter("weight"), nonlinearity="relu")
         self.output = nn.Linear(width, output_width)
 
-    def forward(self, encoding: Encoding, cast: EntityInputs, chosen: Tensor) -> PairScores:
-        """The table of the `chosen` entities, whose indices ascend."""
-        is_kept = torch.isin(cast.entity_ids, chosen)
-        owners = torch.searchsorted(chosen, cast.entity_ids[is_kept])
-        cast = EntityInputs(
-            cast.nodes[chosen], cast.pieces[is_kept], cast.sentences[is_kept], owners
+    def forward(self, encoding: Encoding, inputs: EntityInputs, chosen: Tensor) -> PairScores:
+        """Score all pairs of the `chosen` entities, whose indices must ascend."""
+        is_kept = torch.isin(inputs.entity_ids, chosen)
+        entity_ids = torch.searchsorted(chosen, inputs.entity_ids[is_kept])
+        entities = inputs.nodes[chosen]
+        inputs = EntityInputs(
+            entities, inputs.pieces[is_kept], inputs.sentences[is_kept], entity_ids
         )
-        entities = cast.nodes
         if self.mention_pooling:
-            mentions = encoding.pieces[cast.pieces].float().mean(1)
-            entities = torch.cat([entities, _log_sum_exp(mentions, owners, len(chosen))], 1)
+            mentions = encoding.pieces[inputs.pieces].float().mean(1)
+            entities = torch.cat([entities, _log_sum_exp(mentions, entity_ids, len(chosen))], 1)
         heads, tails = self.ends(entities).chunk(2, 1)
         heads, tails, context_weights = heads[:, None], tails[None], None
         if self.context is not None:
-            context_weights = _context_weights(encoding, cast)
+            context_weights = _context_weights(encoding, inputs)
             for_heads, for_tails = (context_weights @ self.context(encoding.pieces)).chunk(2, 2)
             heads, tails = heads + for_heads, tails + for_tails
-        nearest = _nearest_mentions(cast)
+        nearest = _nearest_mentions(inputs)
         if self.nearest is not None:
-            for_heads, for_tails = self.nearest(encoding.pieces, cast, nearest)
+            for_heads, for_tails = self.nearest(encoding.pieces, inputs, nearest)
             heads, tails = heads + for_heads, tails + for_tails
         table = heads + tails
         if self.bilinear is not None:
@@ -150,39 +151,42 @@ class PairClassifier(nn.Module):
                 end.tanh().unflatten(2, (-1, self.block_width)) for end in (heads, tails)
             )
             table = table + self.bilinear((heads[..., None] * tails[..., None, :]).flatten(2))
-        for embedding, places in zip(
-            self.distances, (cast.pieces[:, 0], cast.sentences), strict=False
-        ):
-            table = table + embedding(places[nearest[1]] - places[nearest[0]])
+        units = inputs.pieces[:, 0], inputs.sentences
+        for embedding, positions in zip(self.distances, units, strict=False):
+            table = table + embedding(positions[nearest[1]] - positions[nearest[0]])
         table = self.bridges(table.relu())
         for layer in self.dense:
             table = layer(table).relu()
         return PairScores(self.output(table).float(), context_weights)
 
 
-def _log_sum_exp(rows: Tensor, owners: Tensor, count: int) -> Tensor:
+def _log_sum_exp(rows: Tensor, groups: Tensor, count: int) -> Tensor:
     with torch.no_grad():
         peaks = rows.new_zeros(count, rows.shape[1])
-        peaks.scatter_reduce_(0, owners[:, None].expand_as(rows), rows, "amax", include_self=False)
-    return peaks + torch.zeros_like(peaks).index_add(0, owners, (rows - peaks[owners]).exp()).log()
+        peaks.scatter_reduce_(0, groups[:, None].expand_as(rows), rows, "amax", include_self=False)
+    return peaks + torch.zeros_like(peaks).index_add(0, groups, (rows - peaks[groups]).exp()).log()
 
 
-def _context_weights(encoding: Encoding, cast: EntityInputs) -> Tensor:
-    """An entity's node sees only its own pieces, so the attention is that of its mentions."""
-    queries = encoding.queries[cast.pieces[:, 0]].transpose(0, 1)
+def _context_weights(encoding: Encoding, inputs: EntityInputs) -> Tensor:
+    """Weigh each piece by how much both entities of a pair attend to it.
+
+    This uses the mentions' attention, because an entity's node attends only to its mentions.
+    """
+    queries = encoding.queries[inputs.pieces[:, 0]].transpose(0, 1)
     logits = queries @ encoding.keys.permute(1, 2, 0) * queries.shape[2] ** -0.5
     attention = logits.float().softmax(2).permute(2, 1, 0)  # [pieces, mentions, heads]
-    summed = functional.one_hot(cast.entity_ids).T.float() @ attention
+    summed = functional.one_hot(inputs.entity_ids).T.float() @ attention
     shared = (summed @ summed.mT).float().permute(1, 2, 0)
     return shared / (shared.sum(2, keepdim=True) + 1e-20)
 
 
-def _nearest_mentions(cast: EntityInputs) -> Tensor:
-    """[2, entities, entities]: a mention of each, by fewest sentences and then pieces between."""
-    count, size, starts = len(cast.nodes), len(cast.entity_ids), cast.pieces[:, 0]
-    sentence_gaps, gaps = ((each - each[:, None]).abs() for each in (cast.sentences, starts))
+def _nearest_mentions(inputs: EntityInputs) -> Tensor:
+    """Find each pair's closest mentions, by sentences and then pieces: [2, entities, entities]."""
+    count, size, starts = len(inputs.nodes), len(inputs.entity_ids), inputs.pieces[:, 0]
+    sentence_gaps, gaps = ((at - at[:, None]).abs() for at in (inputs.sentences, starts))
     ranks = (sentence_gaps * (starts.max() + 1) + gaps).flatten() * size**2
+    # The low digits hold the two mentions' indices, so the minimum also says which they are.
     ranks += torch.arange(size**2, device=ranks.device)
-    cells = (cast.entity_ids[:, None] * count + cast.entity_ids).flatten()
+    cells = (inputs.entity_ids[:, None] * count + inputs.entity_ids).flatten()
     least = ranks.new_zeros(count**2).scatter_reduce_(0, cells, ranks, "amin", include_self=False)
     return torch.stack([least // size % size, least % size]).view(2, count, count)
