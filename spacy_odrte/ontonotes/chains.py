@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from spacy.tokens import Doc, Span, Token
 
-from .phrases import SUBJECTS, extent, own_children
+from .phrases import SUBJECTS, dependents, phrase_bounds
 
 PRONOUNS = {
     "male": "he him his himself",
@@ -17,13 +17,14 @@ PRONOUNS = {
     "speakers": "we us our ours ourselves",
 }
 KIND_OF = {word: kind for kind, words in PRONOUNS.items() for word in words.split()}
-# The kinds of noun phrase that a pronoun may stand for.
+# A pronoun refers to a chain of its own kind, or of the kind given here.
 ANTECEDENTS = {"male": "person", "female": "person"}
 NUMERIC = {"CARDINAL", "DATE", "MONEY", "NORP", "ORDINAL", "PERCENT", "QUANTITY", "TIME"}
-NO_MENTIONS = {"compound", "nmod", "amod", "attr"}
+# A noun with one of these dependency labels does not head a mention.
+NON_MENTION_DEPS = {"compound", "nmod", "amod", "attr"}
 DEFINITE = {"the", "this", "that", "these", "those"}
-# How many of the latest mentions a pronoun looks at, and how fast an earlier sentence fades.
-PRONOUN_REACH, FADING = 40, 0.6
+# A pronoun considers this many recent mentions, whose weight decays by this factor per sentence.
+PRONOUN_REACH, DECAY = 40, 0.6
 
 
 @dataclass(eq=False)
@@ -32,16 +33,20 @@ class Chain:
     mentions: list[Span] = field(default_factory=list)
 
 
+Key = tuple[str, str]  # such as ("noun", "bank")
+Recent = tuple[Chain, int, float]  # a mention's chain, sentence number and weight
+
+
 def chains_of(doc: Doc) -> list[list[Span]]:
-    """Those with two or more mentions."""
+    """Return the document's coreference chains that have two or more mentions."""
     chains: list[Chain] = []
-    by_key: dict[tuple[str, str], Chain] = {}
-    recent: deque[tuple[Chain, int, float]] = deque(maxlen=PRONOUN_REACH)
+    by_key: dict[Key, Chain] = {}
+    recent: deque[Recent] = deque(maxlen=PRONOUN_REACH)
     name_ends = {name.end - 1: name for name in doc.ents if name.label_ not in NUMERIC}
     for number, sentence in enumerate(doc.sents):
         for head, span in _mentions(sentence, name_ends):
             kind = _kind_of(head)
-            sought, offered = _keys(head, span, kind)
+            sought, offered = _match_keys(head, span, kind)
             chain = next(filter(None, map(by_key.get, sought)), None)
             if _is_pronoun(head) and not sought:
                 chain = _most_salient(recent, kind, number)
@@ -59,7 +64,7 @@ def _is_pronoun(token: Token) -> bool:
 
 
 def _mentions(sentence: Span, name_ends: dict[int, Span]) -> Iterator[tuple[Token, Span]]:
-    """Whole noun phrases, and names that modify a noun."""
+    """Yield the head and span of each pronoun, whole noun phrase, and name that modifies a noun."""
     doc = sentence.doc
     for head in sentence:
         if _is_pronoun(head):
@@ -68,10 +73,10 @@ def _mentions(sentence: Span, name_ends: dict[int, Span]) -> Iterator[tuple[Toke
             yield head, name_ends[head.i]
         elif (
             head.tag_.startswith("NN")
-            and head.dep_ not in NO_MENTIONS
+            and head.dep_ not in NON_MENTION_DEPS
             and head.ent_type_ not in NUMERIC
         ):
-            yield head, doc[slice(*extent(head, own_children(head)))]
+            yield head, doc[slice(*phrase_bounds(head, dependents(head)))]
 
 
 def _kind_of(head: Token) -> str:
@@ -82,10 +87,8 @@ def _kind_of(head: Token) -> str:
     return "plural" if head.tag_ == "NNS" else "thing"
 
 
-def _keys(
-    head: Token, span: Span, kind: str
-) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """What a mention looks for among earlier ones, and what it offers to later ones."""
+def _match_keys(head: Token, span: Span, kind: str) -> tuple[list[Key], list[Key]]:
+    """Return the keys by which a mention finds an earlier chain, and later mentions find it."""
     if _is_pronoun(head):
         keys = [("pronoun", kind)] * kind.startswith("speaker")
         return keys, keys
@@ -102,11 +105,10 @@ def _keys(
     return sought * is_definite, [whole] * bool(modifiers) + [("noun", head.lower_)]
 
 
-def _most_salient(
-    recent: deque[tuple[Chain, int, float]], kind: str, sentence: int
-) -> Chain | None:
+def _most_salient(recent: deque[Recent], kind: str, sentence: int) -> Chain | None:
+    """Choose a pronoun's chain: the compatible chain with the most weight of recent mentions."""
     salience: dict[Chain, float] = {}
     for chain, number, weight in recent:
         if chain.kind in (kind, ANTECEDENTS.get(kind)):
-            salience[chain] = salience.get(chain, 0.0) + weight * FADING ** (sentence - number)
+            salience[chain] = salience.get(chain, 0.0) + weight * DECAY ** (sentence - number)
     return max(salience, key=salience.__getitem__, default=None)

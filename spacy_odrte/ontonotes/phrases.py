@@ -1,6 +1,6 @@
-"""Penn Treebank phrases from a dependency parse with the labels of spaCy's English pipelines."""
+"""Converting a dependency parse with spaCy's English labels into Penn Treebank phrases."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from spacy.tokens import Span, Token
@@ -8,12 +8,13 @@ from spacy.tokens import Span, Token
 AUXILIARIES = {"aux", "auxpass"}
 SUBJECTS = {"nsubj", "nsubjpass", "csubj", "csubjpass", "expl"}
 COORDINATION = {"cc", "conj"}
-# What follows a noun and still belongs to its innermost phrase.
+# Dependents that follow a noun and still belong to its innermost phrase.
 NOUN_ENDINGS = {"nummod", "case", "nmod", "compound"}
-# Words that stand flat inside their head's phrase, unless they are joined to others.
+# Dependents that get a phrase only if they have dependents themselves.
 PREMODIFIERS = {"compound", "nmod", "amod", "nummod", "det", "predet", "quantmod"}
-WORDS_ALONE = {*AUXILIARIES, "mark", "cc", "preconj", "punct", "case", "neg"}
-PAIRS = {"(": ")", "[": "]", '"': '"', "\u201c": "\u201d"}
+# Dependents that never get a phrase.
+FUNCTION_WORDS = {*AUXILIARIES, "mark", "cc", "preconj", "punct", "case", "neg"}
+BRACKETS = {"(": ")", "[": "]", '"': '"', "\u201c": "\u201d"}
 
 
 class Phrase(NamedTuple):
@@ -23,13 +24,13 @@ class Phrase(NamedTuple):
 
 
 def phrases_of(sentence: Span) -> list[Phrase]:
-    """Parents first. A phrase that would cross another, after a crossing arc, is dropped."""
+    """Return a sentence's phrases, parents first, without any that would cross another phrase."""
     words = [token for token in sentence if not token.is_space]
     if not words:
         return []
     whole = words[0].i, words[-1].i + 1
     found = [phrase for token in words for phrase in _projections(token)]
-    # Of two phrases with one extent, the one that came later is the outer one.
+    # When two phrases cover the same tokens, the later projection is the parent.
     found = sorted(dict.fromkeys(found[::-1]), key=lambda phrase: (phrase.start, -phrase.end))
     if found and found[0].label == "S" and is_clause(sentence.root):
         found[0] = Phrase(*whole, "S")
@@ -50,22 +51,20 @@ def is_clause(token: Token) -> bool:
     return is_verb and token.dep_ not in {*AUXILIARIES, *PREMODIFIERS, "prep"}
 
 
-def extent(head: Token, parts: list[Token]) -> tuple[int, int]:
-    """Of `head` with these children, without loose punctuation at its edges."""
+def phrase_bounds(head: Token, parts: list[Token]) -> tuple[int, int]:
+    """Return the token range of `head` and the subtrees of `parts`, without outer punctuation."""
     doc = head.doc
     start = min([head.i, *(part.left_edge.i for part in parts)])
     end = max([head.i, *(part.right_edge.i for part in parts)]) + 1
-    while end - 1 > head.i and _is_loose(doc[end - 1]):
+    while end - 1 > head.i and _is_punctuation(doc[end - 1]):
         end -= 1
-    while start < head.i and _is_loose(doc[start]) and doc[start].text not in PAIRS:
+    while start < head.i and _is_punctuation(doc[start]) and doc[start].text not in BRACKETS:
         start += 1
     inside = [token.text for token in doc[start:end]]
-    for opening, closing in PAIRS.items():
-        is_open = (
-            inside.count(opening) % 2
-            if opening == closing
-            else inside.count(opening) > inside.count(closing)
-        )
+    for opening, closing in BRACKETS.items():
+        # A bracket or quote without its partner takes the partner in, or is left out.
+        count = inside.count(opening)
+        is_open = count % 2 if opening == closing else count > inside.count(closing)
         if is_open and end < head.sent.end and doc[end].text == closing:
             end += 1
         elif is_open and start < head.i and doc[start].text == opening:
@@ -73,15 +72,15 @@ def extent(head: Token, parts: list[Token]) -> tuple[int, int]:
     return start, end
 
 
-def _is_loose(token: Token) -> bool:
+def _is_punctuation(token: Token) -> bool:
     return token.is_space or (token.is_punct and token.dep_ == "punct")
 
 
 def _projections(head: Token) -> Iterator[Phrase]:
-    """From the innermost outwards."""
-    if head.dep_ in WORDS_ALONE:
+    """Yield the phrases that `head` heads, from the innermost outwards."""
+    if head.dep_ in FUNCTION_WORDS:
         return
-    children = [child for child in head.children if not _is_loose(child)]
+    children = [child for child in head.children if not _is_punctuation(child)]
     if is_clause(head):
         yield from _clause(head, children)
     elif head.dep_ in PREMODIFIERS:
@@ -99,26 +98,28 @@ def _projections(head: Token) -> Iterator[Phrase]:
         yield from _noun(head, children)
 
 
-def own_children(head: Token) -> list[Token]:
-    """Those that are not its conjuncts."""
-    return [c for c in head.children if c.dep_ not in COORDINATION and not _is_loose(c)]
+def dependents(head: Token) -> list[Token]:
+    """Return the children of `head`, without conjunctions, conjuncts and punctuation."""
+    return [c for c in head.children if c.dep_ not in COORDINATION and not _is_punctuation(c)]
 
 
 def _coordinated(head: Token, children: list[Token], label: str) -> Iterator[Phrase]:
-    yield Phrase(*extent(head, own_children(head)), label)
+    yield Phrase(*phrase_bounds(head, dependents(head)), label)
     if head.dep_ != "conj":
-        yield Phrase(*extent(head, children), label)
+        yield Phrase(*phrase_bounds(head, children), label)
 
 
 def _premodifier(head: Token, children: list[Token]) -> Iterator[Phrase]:
     if any(child.dep_ in ("quantmod", "advmod") for child in children) and head.tag_ == "CD":
-        yield Phrase(*extent(head, children), "QP")
+        yield Phrase(*phrase_bounds(head, children), "QP")
     elif any(
         child.dep_ != "compound" or child.nbor().tag_ == "HYPH"
         for child in children
         if child.i + 1 < len(head.doc)
     ):
-        yield Phrase(*extent(head, children), "NML" if head.tag_.startswith("NN") else "ADJP")
+        yield Phrase(
+            *phrase_bounds(head, children), "NML" if head.tag_.startswith("NN") else "ADJP"
+        )
 
 
 def _noun(head: Token, children: list[Token]) -> Iterator[Phrase]:
@@ -128,60 +129,60 @@ def _noun(head: Token, children: list[Token]) -> Iterator[Phrase]:
             break
         core.append(child)
     conjuncts = [head, *head.conjuncts]
-    # A list of bare words is flat, under the modifiers of its first.
+    # "the cats and dogs" is one flat NP, since only the first noun has modifiers.
     is_flat = len(conjuncts) > 1 and not any(
-        c.i > each.i or each.dep_ == "conj" for each in conjuncts for c in own_children(each)
+        c.i > noun.i or noun.dep_ == "conj" for noun in conjuncts for c in dependents(noun)
     )
     if not is_flat:
-        yield Phrase(*extent(head, core), "NP")
-        yield Phrase(*extent(head, own_children(head)), "NP")
+        yield Phrase(*phrase_bounds(head, core), "NP")
+        yield Phrase(*phrase_bounds(head, dependents(head)), "NP")
     if head.dep_ != "conj":
-        yield Phrase(*extent(head, children), "NP")
+        yield Phrase(*phrase_bounds(head, children), "NP")
 
 
-def has_subject(head: Token) -> bool:
-    return any(child.dep_ in SUBJECTS for child in head.children)
+def has_child(head: Token, deps: Collection[str]) -> bool:
+    return any(child.dep_ in deps for child in head.children)
 
 
 def _clause(head: Token, children: list[Token]) -> Iterator[Phrase]:
+    """Yield a verb's nested VPs, then its S, and then an SBAR if the clause is subordinate."""
     after = [c for c in children if c.i > head.i and c.dep_ not in COORDINATION]
-    conjuncts = [c for c in children if c.dep_ == "conj"]
-    phrases = [c for c in conjuncts if not has_subject(c)]
+    later_verbs = [c for c in children if c.dep_ == "conj" and not has_child(c, SUBJECTS)]
     auxiliaries = [c for c in children if c.i < head.i and c.dep_ in AUXILIARIES]
     # In "was born and raised", the auxiliary serves both.
-    sharing = [
-        c
-        for c in phrases
-        if c.tag_ == head.tag_ and not any(g.dep_ in AUXILIARIES for g in c.children)
-    ]
-    end = extent(head, after)[1]
+    sharing = [c for c in later_verbs if c.tag_ == head.tag_ and not has_child(c, AUXILIARIES)]
+    end = phrase_bounds(head, after)[1]
     yield Phrase(head.i, end, "VP")
-    is_later_phrase = head.dep_ == "conj" and not has_subject(head)
-    if not is_later_phrase:
-        end = extent(head, after + sharing)[1]
+    has_subject = has_child(head, SUBJECTS)
+    is_later_verb = head.dep_ == "conj" and not has_subject
+    if not is_later_verb:
+        end = phrase_bounds(head, after + sharing)[1]
         yield Phrase(head.i, end, "VP")
     for auxiliary in reversed(auxiliaries):
         yield Phrase(auxiliary.i, end, "VP")
-    if is_later_phrase:
+    if is_later_verb:
         return
-    end = extent(head, after + phrases)[1]
-    first = min([head, *auxiliaries], key=lambda token: token.i).i
-    yield Phrase(first, end, "VP")
+    end = phrase_bounds(head, after + later_verbs)[1]
+    yield Phrase(min(token.i for token in (head, *auxiliaries)), end, "VP")
     before = [c for c in children if c.i < head.i]
     opens = head.dep_ not in ("ROOT", "conj") and before and _opens_clause(before[0])
     if head.dep_ == "acl" and not auxiliaries and not opens:
         return
-    start = extent(head, before[1:] if opens else before)[0]
+    start = phrase_bounds(head, before[1:] if opens else before)[0]
     yield Phrase(start, end, "S")
     if head.dep_ != "conj":
-        end = extent(head, children)[1]
+        end = phrase_bounds(head, children)[1]
         yield Phrase(start, end, "S")
-    if opens or (head.dep_ in ("relcl", "ccomp") and has_subject(head) and head.i > head.head.i):
-        yield Phrase(extent(head, before)[0], end, "SBAR")
+    if opens or (head.dep_ in ("relcl", "ccomp") and has_subject and head.i > head.head.i):
+        yield Phrase(phrase_bounds(head, before)[0], end, "SBAR")
 
 
 def _opens_clause(child: Token) -> bool:
     return child.dep_ == "mark" or any(token.tag_.startswith("W") for token in child.subtree)
+
+
+def two_levels_below(head: Token) -> list[Token]:
+    return [token for child in head.children for token in (child, *child.children)]
 
 
 def lemma_of(token: Token) -> str:

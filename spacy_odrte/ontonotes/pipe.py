@@ -1,8 +1,8 @@
-"""The `ontonotes` pipeline component."""
+"""The `ontonotes` component, which adds OntoNotes-style annotation layers to English text."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, cast
 
 import numpy
@@ -29,7 +29,7 @@ MAX_PARSED_TOKENS = 5000
 
 
 class Annotator:
-    """Fills each layer that is still empty. All of them rest on the tags and the parse."""
+    """Tags and parses a document if needed, and then derives the layers that it lacks."""
 
     def __init__(self, *, pipeline: str | None, layers: Sequence[str]) -> None:
         if unknown := set(layers) - set(LAYERS):
@@ -49,16 +49,16 @@ class Annotator:
         return len(doc) > 0 and not all(map(doc.has_annotation, needed))
 
     def _parse(self, docs: list[Doc]) -> None:
-        """The trained pipeline reads copies that have the documents' tokens and sentence starts."""
+        """Run a trained pipeline on copies of the documents, and copy its annotations back."""
         if not docs:
             return
         nlp = resources.load_pipeline(self.pipeline or resources.find_pipeline())
-        parts = [list(_parts_of(doc, nlp.vocab)) for doc in docs]
-        for group in minibatch_by_words((p for own in parts for p in own), MAX_PARSED_TOKENS):
+        copies = [list(_copy_in_parts(doc, nlp.vocab)) for doc in docs]
+        for group in minibatch_by_words(chain.from_iterable(copies), MAX_PARSED_TOKENS):
             for part in nlp.pipe(group):
-                part.tensor = numpy.zeros(0, "float32")  # most of a parsed document's memory
-        for doc, own in zip(docs, parts, strict=True):
-            parsed = Doc.from_docs(own, ensure_whitespace=False)
+                part.tensor = numpy.zeros(0, "float32")  # frees most of the part's memory
+        for doc, parts in zip(docs, copies, strict=True):
+            parsed = Doc.from_docs(parts, ensure_whitespace=False)
             _copy_syntax(parsed, doc)
             if "names" in self.layers and not doc.has_annotation("ENT_IOB"):
                 doc.set_ents([Span(doc, name.start, name.end, name.label_) for name in parsed.ents])
@@ -68,7 +68,7 @@ class Annotator:
             phrases = (phrase for sentence in doc.sents for phrase in phrases_of(sentence))
             doc.spans[CONSTITUENTS] = [Span(doc, *phrase) for phrase in phrases]
         if "coreference" in self.layers and read_clusters(doc, COREF_KEY) is None:
-            chains = [[(m.start_char, m.end_char, "") for m in own] for own in chains_of(doc)]
+            chains = [[(m.start_char, m.end_char, "") for m in spans] for spans in chains_of(doc)]
             write_clusters(doc, chains, COREF_KEY)
         if "roles" in self.layers and ROLES not in doc.spans:
             set_propositions(doc, propositions_of(doc, resources.load_frames(resources.home())))
@@ -77,11 +77,11 @@ class Annotator:
         return doc
 
 
-def _parts_of(doc: Doc, vocab: Vocab) -> Iterator[Doc]:
-    """A paragraph or list item always begins a sentence, as the parser would not know."""
+def _copy_in_parts(doc: Doc, vocab: Vocab) -> Iterator[Doc]:
+    """Copy the tokens into parts that fit the parser, cutting between sentences if possible."""
     words = Words(doc)
     starts = [{1: True, 0: None}.get(value, False) for value in doc.to_array(SENT_START).tolist()]
-    for token in break_starts(doc):
+    for token in break_starts(doc):  # paragraphs and list items, which the parser would miss
         starts[token] = True
     cuts = [0]
     while len(doc) - cuts[-1] > MAX_PARSED_TOKENS:

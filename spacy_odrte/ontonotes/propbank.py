@@ -1,4 +1,4 @@
-"""PropBank's frames, boiled down to what choosing a frame and naming its roles needs."""
+"""Reading PropBank's frame files into the statistics that choose a frame and label its roles."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,18 +17,18 @@ STEM_LENGTH = 5
 
 
 class Frame(NamedTuple):
-    """What a frame's definition and examples show."""
+    """One sense of a verb, summarised from its definition and its examples."""
 
     name: str  # such as "bear.02"
-    roles: list[str]  # its numbered ones, in order
-    uses: int  # corpora and releases that use it
-    forms: list[str]  # the verb, once for each example
-    cues: list[str]  # stems of its words
-    prepositions: dict[str, str]  # the numbered role that each introduces
-    lone_subject: str | None  # the role of an active subject where there is no object
+    roles: list[str]  # the numbered roles, such as ARG0, in order
+    uses: int  # how many corpora and releases use the frame
+    forms: list[str]  # the verb's form in each example
+    cues: list[str]  # stems of the words in the definition and the examples' arguments
+    prepositions: dict[str, str]  # the numbered role that each preposition introduces
+    lone_subject: str | None  # the subject's role in an active clause without an object
 
 
-# By lemma, with a phrasal verb as "give_up".
+# The frames of each lemma. A phrasal verb is written as "give_up".
 Frames = dict[str, list[Frame]]
 
 
@@ -38,7 +38,7 @@ def stems(words: Iterable[str]) -> set[str]:
 
 
 def read_frames(files: Iterable[bytes]) -> Frames:
-    """From frame files of release 3.4 or later. One that is not valid XML is passed over."""
+    """Parse frame files of release 3.4 or later, skipping any file that is not valid XML."""
     frames = defaultdict(list)
     for content in files:
         try:
@@ -46,7 +46,7 @@ def read_frames(files: Iterable[bytes]) -> Frames:
         except ElementTree.ParseError:
             continue
         for roleset in rolesets:
-            verbs = {each.text for each in roleset.iter("alias") if each.get("pos") == "v"}
+            verbs = {alias.text for alias in roleset.iter("alias") if alias.get("pos") == "v"}
             for verb in sorted(filter(None, verbs)):
                 frames[verb.lower()].append(_frame_of(roleset))
     return dict(frames)
@@ -83,14 +83,14 @@ def _frame_of(roleset: ElementTree.Element) -> Frame:
 def _examples(
     roleset: ElementTree.Element,
 ) -> Iterator[tuple[list[str], int, dict[int, tuple[str, str]]]]:
-    """Each one's words, its verb's place, and its arguments' roles and texts by their starts."""
+    """Yield each example's words, verb index, and arguments as {start: (role, text)}."""
     for example in roleset.iter("example"):
         words, verb = example.findtext("text", "").lower().split(), example.find("propbank/rel")
         places = [] if verb is None else re.findall(r"\d+", verb.get("relloc", ""))
         arguments = {
-            int(start): (each.get("type", ""), each.text or "")
-            for each in example.iter("arg")
-            if (start := each.get("start", "")).isdigit() and int(start) < len(words)
+            int(start): (arg.get("type", ""), arg.text or "")
+            for arg in example.iter("arg")
+            if (start := arg.get("start", "")).isdigit() and int(start) < len(words)
         }
         if places and int(places[0]) < len(words):
             yield words, int(places[0]), arguments

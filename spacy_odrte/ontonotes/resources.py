@@ -1,11 +1,11 @@
-"""Finding, fetching and loading what the annotator needs."""
+"""Finding, downloading and loading the annotator's English pipeline, WordNet and PropBank."""
 
 import hashlib
 import io
 import os
 import zipfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 import spacy
@@ -31,7 +31,7 @@ INSTALLED_WORDNETS = Path("/usr/share/wordnet"), Path("~/nltk_data/corpora/wordn
 PROPBANK_ADDRESS = "https://github.com/propbank/propbank-frames/archive/c66e0ccf28b53f00051b187db83e937b5bee2e32.zip"
 FRAMES_FILE = "propbank.json"
 
-# Each file's path within a folder or an archive, and what reads it.
+# Maps each path in a folder or an archive to a function that reads the file.
 Listing = dict[PurePosixPath, Callable[[], bytes]]
 
 
@@ -73,15 +73,13 @@ def load_senses(folder: Path | None) -> SenseChooser:
 @cache
 def load_frames(folder: Path) -> Frames:
     if not (path := folder / FRAMES_FILE).exists():
-        logger.warning(
-            "Without PropBank each frame is its lemma's first. `odrte download` gets it."
-        )
+        logger.warning("Without PropBank, every verb gets its first frame. Run `odrte download`.")
         return {}
-    return {lemma: [Frame(*each) for each in own] for lemma, own in srsly.read_json(path).items()}
+    return {lemma: [Frame(*row) for row in rows] for lemma, rows in srsly.read_json(path).items()}
 
 
 def install(source: Path | None) -> list[str]:
-    """Get each missing resource, from `source` if given. Returns what is wrong with the others."""
+    """Install the missing resources, from `source` if given. Return a message for each failure."""
     if source is not None and not source.is_dir():
         raise UserError(f"{source}: there is no such folder.")
     problems = []
@@ -112,10 +110,10 @@ def _get_pipeline(source: Path | None) -> None:
             raise UserError(f"`python -m spacy download {PIPELINES[0]}` failed.") from error
         return
     folders = (file.parent for file in sorted(source.rglob("config.cfg")))
-    if not (folder := next((each for each in folders if (each / "parser").is_dir()), None)):
+    if not (folder := next((path for path in folders if (path / "parser").is_dir()), None)):
         raise UserError(f"{source} holds no unpacked spaCy pipeline with a parser.")
-    with replacing_folder(home() / "pipeline") as partial:
-        spacy.load(folder).to_disk(partial)
+    with replacing_folder(home() / "pipeline") as target:
+        spacy.load(folder).to_disk(target)
 
 
 def _list_archive(archive: Path | io.BytesIO) -> Listing:
@@ -123,20 +121,17 @@ def _list_archive(archive: Path | io.BytesIO) -> Listing:
         opened = zipfile.ZipFile(archive)
     except zipfile.BadZipFile as error:
         raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
-    return {
-        PurePosixPath(name): zipfile.Path(opened, name).read_bytes for name in opened.namelist()
-    }
+    return {PurePosixPath(name): partial(opened.read, name) for name in opened.namelist()}
 
 
 def _list_folder(folder: Path) -> Listing:
-    """With the contents of its zip files."""
+    """List the files under a folder, including those inside zip files."""
     listing: Listing = {}
     for file in sorted(folder.rglob("*")):
-        listing |= (
-            _list_archive(file)
-            if file.suffix == ".zip"
-            else {PurePosixPath(file.as_posix()): file.read_bytes}
-        )
+        if file.suffix == ".zip":
+            listing |= _list_archive(file)
+        else:
+            listing[PurePosixPath(file.as_posix())] = file.read_bytes
     return listing
 
 
@@ -150,10 +145,10 @@ def _get_wordnet(source: Path | None) -> None:
     folders = (path.parent for path in listing if path.name == INDEX_FILE)
     if not (whole := [f for f in folders if all(f / name in listing for name in WORDNET_FILES)]):
         raise UserError(f"{source} holds no folder with {', '.join(WORDNET_FILES)}.")
-    with replacing_folder(home() / "wordnet") as partial:
-        partial.mkdir()
+    with replacing_folder(home() / "wordnet") as target:
+        target.mkdir()
         for name in WORDNET_FILES:
-            (partial / name).write_bytes(listing[whole[0] / name]())
+            (target / name).write_bytes(listing[whole[0] / name]())
 
 
 def _get_frames(source: Path | None) -> None:
@@ -163,5 +158,5 @@ def _get_frames(source: Path | None) -> None:
     files = (read() for path, read in listing.items() if path.match("frames/*.xml"))
     if not (frames := read_frames(files)):
         raise UserError(f"{source} holds no `frames` folder of PropBank 3.4 or later.")
-    with replacing(home() / FRAMES_FILE) as partial:
-        srsly.write_json(partial, frames)
+    with replacing(home() / FRAMES_FILE) as target:
+        srsly.write_json(target, frames)

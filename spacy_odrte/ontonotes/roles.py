@@ -1,4 +1,4 @@
-"""Predicates, their PropBank frames and their arguments, by rules over the dependency parse."""
+"""Semantic role labelling by rules over the dependency parse, with PropBank's frames."""
 
 import math
 from collections.abc import Iterator
@@ -6,12 +6,24 @@ from collections.abc import Iterator
 from spacy.tokens import Doc, Span, Token
 
 from ..data.layers import Proposition
-from .phrases import AUXILIARIES, COORDINATION, NOUN_ENDINGS, SUBJECTS, extent, is_clause, lemma_of
+from .phrases import (
+    AUXILIARIES,
+    COORDINATION,
+    NOUN_ENDINGS,
+    SUBJECTS,
+    has_child,
+    is_clause,
+    lemma_of,
+    phrase_bounds,
+    two_levels_below,
+)
 from .propbank import Frame, Frames, stems
 
+Bounds = tuple[int, int]  # a phrase's start and end token
+
 AUXILIARY_FRAMES = {"be": "be.03", "have": "have.01", "do": "do.01"}
-# As main verbs. The first frames of two of these are the auxiliaries.
-LIGHT_FRAMES = {"be": "be.01", "have": "have.03", "do": "do.02"}
+# The frames of the same verbs as main verbs. `have.01` and `do.01` are the auxiliaries.
+MAIN_VERB_FRAMES = {"be": "be.01", "have": "have.03", "do": "do.02"}
 USUAL_ROLES = ["ARG0", "ARG1", "ARG2"]
 LINKING_VERBS = {"be", "become", "remain", "seem"}
 OBJECTS = {"dobj", "pobj", "ccomp", "xcomp", "attr", "acomp", "oprd"}
@@ -30,7 +42,7 @@ MODIFIERS = {
     "ARGM-MNR": "by through via with without",
 }
 MODIFIER_OF = {word: role for role, words in MODIFIERS.items() for word in words.split()}
-# How a frame's evidence weighs against the log of its number of examples.
+# The weights in a frame's score, relative to the log of its number of examples.
 FIRST_FRAME_WEIGHT, USE_WEIGHT, FORM_WEIGHT, CUE_WEIGHT = 1.0, 0.8, 1.0, 0.5
 
 
@@ -40,11 +52,8 @@ def propositions_of(doc: Doc, frames: Frames) -> Iterator[Proposition]:
             continue
         predicate, lemma = doc[token.i : token.i + 1], lemma_of(token)
         if token.dep_ in AUXILIARIES:
-            yield Proposition(
-                predicate,
-                AUXILIARY_FRAMES.get(lemma, f"{lemma}.01") if frames else f"{lemma}.01",
-                [],
-            )
+            name = AUXILIARY_FRAMES.get(lemma) if frames else None
+            yield Proposition(predicate, name or f"{lemma}.01", [])
         else:
             frame = _choose_frame(token, lemma, frames)
             arguments = [Span(doc, *place, role) for place, role in _arguments(token, frame)]
@@ -57,9 +66,8 @@ def _choose_frame(verb: Token, lemma: str, frames: Frames) -> Frame:
     if not candidates:
         roles = USUAL_ROLES[lemma in LINKING_VERBS :]
         return Frame(f"{lemma}.01", roles, 0, [], [], {}, None)
-    fixed = "be.02" if any(c.dep_ == "expl" for c in verb.children) else LIGHT_FRAMES.get(lemma)
-    near = [g for child in verb.children for g in (child, *child.children)]
-    context = stems(token.text for token in near) - stems([lemma, verb.text])
+    fixed = "be.02" if has_child(verb, ["expl"]) else MAIN_VERB_FRAMES.get(lemma)
+    context = stems(token.text for token in two_levels_below(verb)) - stems([lemma, verb.text])
 
     def score(frame: Frame) -> tuple[bool, float]:
         form_share = (frame.forms.count(verb.lower_) + 0.25) / (len(frame.forms) + 1)
@@ -83,25 +91,25 @@ def _is_passive(verb: Token) -> bool:
     return _is_passive(verb.head) if verb.dep_ == "conj" else True
 
 
-def _whole(token: Token) -> tuple[int, int]:
-    return extent(token, list(token.children))
+def _subtree_bounds(token: Token) -> Bounds:
+    return phrase_bounds(token, list(token.children))
 
 
-def _antecedent(verb: Token) -> tuple[int, int]:
-    """The noun phrase that a clause or participle modifies."""
+def _antecedent(verb: Token) -> Bounds:
+    """Return the bounds of the noun phrase that a relative clause or participle modifies."""
     noun = verb.head
     if verb.i < noun.i:
         return noun.i, noun.i + 1
     core = [c for c in noun.children if c.i < noun.i or (c.dep_ in NOUN_ENDINGS and c.i < verb.i)]
-    return extent(noun, core)
+    return phrase_bounds(noun, core)
 
 
-def _subject(verb: Token) -> tuple[int, int] | None:
-    """Its own, or the one that it shares with the verb or noun above."""
+def _subject(verb: Token) -> Bounds | None:
+    """Return the bounds of a verb's subject, which may belong to a verb or noun above it."""
     while True:
-        own = next((c for c in verb.children if c.dep_ in SUBJECTS - {"expl"}), None)
-        if own is not None and not (own.tag_.startswith("W") and verb.dep_ == "relcl"):
-            return _whole(own)
+        subject = next((c for c in verb.children if c.dep_ in SUBJECTS - {"expl"}), None)
+        if subject is not None and not (subject.tag_.startswith("W") and verb.dep_ == "relcl"):
+            return _subtree_bounds(subject)
         if verb.dep_ in ("relcl", "acl", "amod"):
             return _antecedent(verb)
         above = verb.head.head if verb.dep_ == "pcomp" else verb.head
@@ -110,7 +118,8 @@ def _subject(verb: Token) -> tuple[int, int] | None:
         verb = above
 
 
-def _arguments(verb: Token, frame: Frame) -> Iterator[tuple[tuple[int, int], str]]:
+def _arguments(verb: Token, frame: Frame) -> Iterator[tuple[Bounds, str]]:
+    """Yield each argument and its role. The subject and objects take numbered roles in order."""
     children = [c for c in verb.children if c.dep_ not in COORDINATION and not c.is_space]
     objects = [child for child in children if child.dep_ in OBJECTS]
     first, *rest = frame.roles or USUAL_ROLES
@@ -121,9 +130,9 @@ def _arguments(verb: Token, frame: Frame) -> Iterator[tuple[tuple[int, int], str
         subject_role = first if objects else frame.lone_subject or first
     if subject := _subject(verb):
         yield subject, subject_role
-    free = [role for role in rest if role != subject_role]
+    unused = [role for role in rest if role != subject_role]
     for child in objects:
-        yield _whole(child), free.pop(0) if free else "ARGM-PRD"
+        yield _subtree_bounds(child), unused.pop(0) if unused else "ARGM-PRD"
     for child in children:
         word, role = child.lower_, None
         if child.dep_ in SUBJECTS and child.tag_.startswith("W"):
@@ -132,14 +141,16 @@ def _arguments(verb: Token, frame: Frame) -> Iterator[tuple[tuple[int, int], str
             role = first
         elif child.dep_ == "dative":
             role = "ARG2"
-        elif child.dep_ == "prep" and frame.prepositions.get(word) in free and not _is_time(child):
-            free.remove(role := frame.prepositions[word])
+        elif (
+            child.dep_ == "prep" and frame.prepositions.get(word) in unused and not _is_time(child)
+        ):
+            unused.remove(role := frame.prepositions[word])
         elif child.dep_ == "neg" or child.tag_ == "MD":
             role = "ARGM-NEG" if child.dep_ == "neg" else "ARGM-MOD"
         elif child.dep_ in ("prep", "advmod", "npadvmod", "advcl"):
             role = _modifier_role(child)
         if role:
-            yield _whole(child), role
+            yield _subtree_bounds(child), role
 
 
 def _is_time(modifier: Token) -> bool:

@@ -1,11 +1,11 @@
-"""What choosing a sense needs of WordNet's database files. See wndb(5) and senseidx(5)."""
+"""A small reader of WordNet's database files, whose formats are in wndb(5) and senseidx(5)."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-# By a sense key's type digit. Satellites, 5, are adjectives.
+# The part of speech for each type digit of a sense key. Type 5 is a satellite adjective.
 PARTS_OF_SPEECH = dict(zip("12345", "nvara", strict=True))
 DATA_FILES = {"n": "data.noun", "v": "data.verb", "a": "data.adj", "r": "data.adv"}
 INDEX_FILE = "index.sense"
@@ -20,7 +20,7 @@ class Sense(NamedTuple):
 
 
 class Synset(NamedTuple):
-    words: list[str]  # of its lemmas, definition and examples
+    words: list[str]  # from its lemmas, definition and examples
     related: list[tuple[str, int]]  # part of speech and offset
     frames: set[int]  # a verb's sentence frames
 
@@ -33,7 +33,7 @@ class WordNet:
             self._lines[line.partition("%")[0]].append(line)
 
     def senses(self, lemma: str, pos: str) -> list[Sense]:
-        """The commonest first."""
+        """Return a lemma's senses for a part of speech, commonest first."""
         return sorted(
             Sense(int(number), key, int(offset), int(count))
             for key, offset, number, count in map(str.split, self._lines.get(lemma, ()))
@@ -47,11 +47,9 @@ class WordNet:
         after_lemmas = 4 + 2 * int(fields[3], 16)
         after_pointers = after_lemmas + 1 + 4 * int(fields[after_lemmas])
         pointers = fields[after_lemmas + 1 : after_pointers]
+        targets = zip(pointers[2::4], pointers[1::4], strict=True)
         return Synset(
-            _WORD.findall(" ".join([*fields[4:after_lemmas:2], gloss]).lower()),
-            [
-                (kind.replace("s", "a"), int(at))
-                for at, kind in zip(pointers[1::4], pointers[2::4], strict=True)
-            ],
-            set(map(int, fields[after_pointers + 2 :: 3])),
+            words=_WORD.findall(" ".join([*fields[4:after_lemmas:2], gloss]).lower()),
+            related=[(kind.replace("s", "a"), int(start)) for kind, start in targets],
+            frames=set(map(int, fields[after_pointers + 2 :: 3])),
         )

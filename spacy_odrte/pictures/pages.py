@@ -1,4 +1,4 @@
-"""`render`: triples as one self-contained page, with no scripts."""
+"""Drawing triples as one self-contained HTML page, with no scripts."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -12,12 +12,12 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..choices import Match
-from ..data.records import Record
+from ..data.records import Fact, Record
 from ..errors import UserError
 from ..files.writing import writing
 from ..formats.docbin import record_of
 from ..graph.building import each_of, graph_of
-from ..scoring.matching import compare, triple_keys
+from ..scoring.matching import TripleKey, compare, triple_keys
 from ..scoring.scorer import count
 from . import layout
 from .passages import passages_of
@@ -25,7 +25,7 @@ from .tables import tables_of
 
 Style = Literal["triples", "tables", "compare"]
 COLOUR_COUNT = 8
-# Pointing at one of a passage's first so many triples marks its entities in the text.
+# Hovering over a triple highlights its entities. Each row needs a CSS rule, so there is a limit.
 MAX_LINKED_ROWS = 200
 NOTEBOOK_HEIGHT = 600
 
@@ -58,24 +58,25 @@ def render(
     """Draw the texts with their triples, their vertex `"tables"`, or a comparison with `gold`."""
     shown = list(each_of(docs))
     style = style or ("triples" if gold is None else "compare")
-    if style not in ("triples", "tables", "compare"):
+    if style not in get_args(Style):
         raise UserError(f"There is no style {style!r}. Choose triples, tables or compare.")
     if match not in get_args(Match):
         raise UserError(f"There is no rule {match!r}. Choose from {', '.join(get_args(Match))}.")
     if style == "tables":
-        sentences = [(record_of(each[:], str(i)), each[:]) for i, each in enumerate(shown)]
-        views = [
-            (record, [t.text for t in span], tables_of(span, nlp)) for record, span in sentences
-        ]
-        return _fill("tables", [record for record, _ in sentences], views=views)
+        return _tables_page([text[:] for text in shown], nlp)
     if style == "triples":
-        return triples_page([record_of(each, str(i)) for i, each in enumerate(shown)])
+        return triples_page([record_of(text, str(i)) for i, text in enumerate(shown)])
     golds = [] if gold is None else list(each_of(gold))
-    if [each.text for each in golds] != [each.text for each in shown] or not all(
-        isinstance(each, Doc) for each in shown + golds
-    ):
+    are_docs = all(isinstance(doc, Doc) for doc in shown + golds)
+    if not are_docs or [doc.text for doc in golds] != [doc.text for doc in shown]:
         raise UserError("To compare, pass whole documents, and gold= with the same texts in order.")
     return comparison_page(list(map(Example, shown, golds)), match, typed)
+
+
+def _tables_page(spans: list[Span], nlp: Language | None) -> Page:
+    records = [record_of(span, str(i)) for i, span in enumerate(spans)]
+    views = [([token.text for token in span], tables_of(span, nlp)) for span in spans]
+    return _fill("tables", records, views=zip(records, views, strict=True))
 
 
 def triples_page(records: list[Record]) -> Page:
@@ -86,43 +87,34 @@ def triples_page(records: list[Record]) -> Page:
 
 
 def comparison_page(examples: list[Example], match: Match, typed: bool) -> Page:
-    """Like the scorer, it leaves out texts that were never annotated, and repeated triples."""
+    """Mark each distinct triple of the annotated texts as right, wrong or missed."""
     judged = []
     for index, example in enumerate(examples):
         if example.reference._.has_triple_annotation:
             record = record_of(example.reference, str(index))
-            gold = dict(
-                zip(
-                    triple_keys(example.reference, example.reference, match, typed),
-                    record.facts or (),
-                    strict=True,
-                )
-            )
-            facts = Record.of(example.predicted, "", {}).facts or ()
-            found = dict(
-                zip(
-                    triple_keys(example.predicted, example.reference, match, typed),
-                    facts,
-                    strict=True,
-                )
-            )
+            gold = _facts_by_key(example.reference, example.reference, match, typed)
+            found = _facts_by_key(example.predicted, example.reference, match, typed)
             rows = gold | found
             verdicts = [
                 "missed" if k not in found else "right" if k in gold else "wrong" for k in rows
             ]
-            judged.append(
-                (Record(record.place, record.text, [*rows.values()], [], record.fields), verdicts)
-            )
+            shown = Record(record.place, record.text, [*rows.values()], [], record.fields)
+            judged.append((shown, verdicts))
     if not judged:
         raise UserError("None of the gold documents is annotated. Set their ._.triples.")
     scores = count(compare(examples, match, typed))
     return _fill("compare", [record for record, _ in judged], judged=judged, scores=scores)
 
 
+def _facts_by_key(doc: Doc, gold: Doc, match: Match, typed: bool) -> dict[TripleKey, Fact]:
+    facts = Record.of(doc, "", {}).facts or ()
+    return dict(zip(triple_keys(doc, gold, match, typed), facts, strict=True))
+
+
 def _fill(template: str, records: list[Record], **values: Any) -> Page:
-    labels = sorted({mention.label for each in records for mention in each.mentions} - {""})
+    labels = sorted({mention.label for record in records for mention in record.mentions} - {""})
     colours = {label: i % COLOUR_COUNT for i, label in enumerate(labels)}
-    linked_rows = min(MAX_LINKED_ROWS, max((len(each.facts or ()) for each in records), default=0))
+    linked_rows = min(MAX_LINKED_ROWS, max((len(r.facts or ()) for r in records), default=0))
     values |= {"records": records, "colours": colours, "linked_rows": linked_rows}
     return Page(_environment().get_template(f"{template}.html").render(values))
 

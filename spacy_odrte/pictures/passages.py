@@ -1,4 +1,4 @@
-"""A text with its entities underlined, cut into passages that each list their own triples."""
+"""Cutting a text into passages for display, each with its underlined entities and its triples."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -22,11 +22,11 @@ class Entity:
     label: str
     number: int = 0
     level: int = 0  # how far below the text its underline lies
-    rows: list[int] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)  # the passage's triples that it is part of
 
 
 class Segment(NamedTuple):
-    """Text within which no entity begins or ends."""
+    """A stretch of text within which no entity begins or ends."""
 
     text: str
     inside: list[Entity]
@@ -36,8 +36,7 @@ class Segment(NamedTuple):
 class Row(NamedTuple):
     fact: Fact
     verdict: str
-    # None for an entity that the text lacks.
-    head: Entity | None
+    head: Entity | None  # None if the entity was not found in the text
     tail: Entity | None
 
 
@@ -47,22 +46,26 @@ class Passage(NamedTuple):
 
 
 def passages_of(record: Record, verdicts: list[str] | None = None) -> Iterator[Passage]:
-    """`verdicts` say of each fact whether it is right, wrong or missed."""
+    """Yield the record's passages. `verdicts` marks each fact as right, wrong or missed."""
     facts = record.facts or []
     judged = sorted(zip(facts, verdicts or [""] * len(facts), strict=True), key=_reading_order)
     mentions = record.mentions
-    reaches = [_reach(fact.head, fact.tail) for fact in facts] + list(map(_reach, mentions))
-    cuts = _cuts(record.text, sorted(reaches))
-    own_facts, own_mentions = defaultdict(list), defaultdict(list)
+    ranges = [_char_range(fact.head, fact.tail) for fact in facts] + list(
+        map(_char_range, mentions)
+    )
+    cuts = _cuts(record.text, sorted(ranges))
+    facts_in, mentions_in = defaultdict(list), defaultdict(list)
     for fact, verdict in judged:
-        own_facts[bisect_right(cuts, _reach(fact.head, fact.tail)[0]) - 1].append((fact, verdict))
+        facts_in[bisect_right(cuts, _char_range(fact.head, fact.tail)[0]) - 1].append(
+            (fact, verdict)
+        )
     for mention in mentions:
-        own_mentions[bisect_right(cuts, mention.start or 0) - 1].append(mention)
+        mentions_in[bisect_right(cuts, mention.start or 0) - 1].append(mention)
     for i, (start, end) in enumerate(pairwise([*cuts, len(record.text)])):
-        entities = _entities(own_mentions[i])
+        entities = _entities(mentions_in[i])
         rows = [
             Row(fact, verdict, entities.get(fact.head[1:3]), entities.get(fact.tail[1:3]))
-            for fact, verdict in own_facts[i]
+            for fact, verdict in facts_in[i]
         ]
         for number, row in enumerate(rows):
             for entity in filter(None, (row.head, row.tail)):
@@ -75,16 +78,17 @@ def _reading_order(pair: tuple[Fact, str]) -> tuple[int, ...]:
     return tuple(-1 if at is None else at for at in (head.start, head.end, tail.start))
 
 
-def _reach(*mentions: Mention) -> tuple[int, int]:
-    offsets = [at for each in mentions for at in (each.start, each.end) if at is not None] or [0]
+def _char_range(*mentions: Mention) -> tuple[int, int]:
+    offsets = [at for m in mentions for at in (m.start, m.end) if at is not None] or [0]
     return min(offsets), max(offsets)
 
 
-def _cuts(text: str, reaches: list[tuple[int, int]]) -> list[int]:
+def _cuts(text: str, ranges: list[tuple[int, int]]) -> list[int]:
+    """Return the passages' starts, none of which lies inside one of the sorted `ranges`."""
     cuts, passed, furthest = [0], 0, 0
     for cut in (match.end() for match in _BREAK.finditer(text)):
-        while passed < len(reaches) and reaches[passed][0] < cut:
-            furthest, passed = max(furthest, reaches[passed][1]), passed + 1
+        while passed < len(ranges) and ranges[passed][0] < cut:
+            furthest, passed = max(furthest, ranges[passed][1]), passed + 1
         if furthest <= cut < len(text) and cut - cuts[-1] >= PASSAGE_LENGTH:
             cuts.append(cut)
     return cuts
@@ -102,9 +106,9 @@ def _entities(mentions: list[Mention]) -> dict[tuple, Entity]:
 
 
 def _segments(text: str, start: int, end: int, entities: list[Entity]) -> list[Segment]:
-    edges = sorted({start, end, *(at for each in entities for at in (each.start, each.end))})
+    edges = sorted({start, end, *(at for e in entities for at in (e.start, e.end))})
     segments = [Segment(text[a:b], [], []) for a, b in pairwise(edges)]
-    for entity in sorted(entities, key=lambda each: each.end - each.start):
+    for entity in sorted(entities, key=lambda entity: entity.end - entity.start):
         covered = segments[bisect_left(edges, entity.start) : bisect_left(edges, entity.end)]
         taken = {other.level for segment in covered for other in segment.inside}
         entity.level = next(level for level in count() if level not in taken)

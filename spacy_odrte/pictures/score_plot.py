@@ -1,4 +1,4 @@
-"""Each run's score, with each config's mean and its confidence interval."""
+"""Plotting each run's score, with each config's mean and its confidence interval."""
 
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ SUFFIXES = ".png", ".svg", ".pdf"
 
 
 def check_plot(path: Path) -> Any:
-    """Returns matplotlib's figure class, so that a run can fail before it begins."""
+    """Check that a plot can be written, before a long run, and return matplotlib's `Figure`."""
     if kind_of(path) not in SUFFIXES:
         raise UserError(f"{path}: give the plot a name that ends in {', '.join(SUFFIXES)}.")
     return require("matplotlib.figure", "plot").Figure

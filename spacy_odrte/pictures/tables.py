@@ -1,4 +1,4 @@
-"""One sentence's vertex tables, with its triples as boxes."""
+"""Collecting what the picture of a sentence's vertex tables shows."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -10,8 +10,8 @@ from ..errors import UserError
 
 MAX_TOKENS = 120
 # Vertices that score below this are not drawn.
-FLOOR = 0.1
-# Tables without a triple, which show what nearly was one.
+MIN_SCORE = 0.1
+# At most this many relations without a triple get a table, to show near misses.
 MAX_NEAR_MISSES = 4
 UL, UR, LL, LR = range(4)
 
@@ -19,12 +19,16 @@ UL, UR, LL, LR = range(4)
 class Table(NamedTuple):
     # The first and last row and column of each triple, and its description.
     boxes: list[tuple[int, int, int, int, str]]
-    # By row, column and kind. A gold vertex has no score.
+    # The score at each (row, column, kind). It is None for a corner that no network scored.
     vertices: dict[tuple[int, int, int], float | None]
 
 
 def tables_of(sentence: Span, nlp: Language | None) -> dict[str, Table]:
-    """With `nlp` the vertices are its network's, and otherwise the corners of the triples."""
+    """Return each relation's table.
+
+    With `nlp`, the vertices are the network's cells. Without it they are the triples' corners, and
+    have no scores, because a triple's score is not the score of any one cell.
+    """
     if len(sentence) > MAX_TOKENS:
         raise UserError(
             f"A table can show {MAX_TOKENS} tokens, but this text has {len(sentence)}. "
@@ -43,7 +47,7 @@ def tables_of(sentence: Span, nlp: Language | None) -> dict[str, Table]:
         )
         if nlp is None:
             corners = (top, left, UL), (top, right, UR), (bottom, left, LL), (bottom, right, LR)
-            table.vertices.update(dict.fromkeys(corners, triple.score))
+            table.vertices.update(dict.fromkeys(corners))
     if nlp is not None:
         _add_vertices(tables, sentence, nlp)
     return tables
@@ -54,7 +58,7 @@ def _add_vertices(tables: defaultdict[str, Table], sentence: Span, nlp: Language
     if not pipes:
         raise UserError(f"The pipeline has no odrte component, only {nlp.pipe_names}.")
     limit = len(tables) + MAX_NEAR_MISSES
-    for vertex in sorted(pipes[0].vertices(sentence.doc, FLOOR), key=lambda each: -each.score):
+    for vertex in sorted(pipes[0].vertices(sentence.doc, MIN_SCORE), key=lambda cell: -cell.score):
         row, column = vertex.row - sentence.start, vertex.column - sentence.start
         is_inside = min(row, column) >= 0 and max(row, column) < len(sentence)
         if is_inside and (vertex.relation in tables or len(tables) < limit):
