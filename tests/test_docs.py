@@ -87,6 +87,13 @@ def test_the_document_and_annotator_examples_run(saved_docre, annotator, capsys)
     assert "Norvik founded by Mira Holt" in out and "bear.02 [('ARG1', 'Mira Holt')" in out
 
 
+def test_the_scoring_example_runs(saved_model):
+    (code,) = blocks("docs/scoring.md", "python")
+    names = {}
+    exec(code.replace('"model/model-best"', repr(str(saved_model))), names)
+    assert {"OrgBased_In", "Located_In"} <= names["scores"]["triples_per_type"].keys()
+
+
 def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     texts = [f"{TEXT}{' So.' * i}" for i in range(10)]
@@ -98,7 +105,7 @@ def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
 
     neo4j = MagicMock()
     monkeypatch.setitem(sys.modules, "neo4j", neo4j)
-    names = {"gold_docs": [toys.example(spacy.blank("en"), toys.FOUNDED, set()).reference]}
+    names = {}
     for code in blocks("docs/graphs.md", "python"):
         exec(code, names)
     sent = neo4j.GraphDatabase.driver().__enter__().execute_query.call_args.kwargs["edges"]

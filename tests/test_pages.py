@@ -12,6 +12,7 @@ from spacy.tokens import Span
 
 from spacy_odrte import Triple, render
 from spacy_odrte.errors import UserError
+from spacy_odrte.pictures.tables import tables_of
 
 from . import toys
 from .toys import FACTS, FOUNDED
@@ -145,6 +146,17 @@ def test_the_table_has_the_box_and_its_vertices(kind, trained, show):
         "Holt, Norvik: lower left",
         "Holt, Norvik: lower right",
     }
+
+
+def test_a_table_shows_the_scores_of_cells_and_never_a_triples(saved_model):
+    nlp = spacy.load(saved_model)
+    doc = nlp(FOUNDED)
+    cells = nlp.get_pipe("odrte").vertices(doc, 0.1)
+    scores = {(v.row, v.column, v.kind): v.score for v in cells if v.relation == "founded"}
+    drawn = tables_of(doc[:], nlp)["founded"].vertices
+    assert drawn.keys() == scores.keys() and set(drawn.values()) <= {v.score for v in cells}
+    assert list(tables_of(doc[:], None)["founded"].vertices.values()) == [None] * 4
+    assert "<title>Mira, Norvik: upper left</title>" in render(doc, "tables")
 
 
 def test_the_comparison_agrees_with_the_scorer(odrte, saved_model, tmp_path, show):
