@@ -72,7 +72,7 @@ def shorten(label: str) -> str:
 
 
 def width_of(label: str) -> float:
-    return CHARACTER * sum(1 + (east_asian_width(each) in "WF") for each in shorten(label))
+    return CHARACTER * sum(1 + (east_asian_width(char) in "WF") for char in shorten(label))
 
 
 def draw(graph: networkx.MultiDiGraph) -> Iterator[Drawing]:
@@ -105,11 +105,11 @@ def _links(graph: networkx.MultiDiGraph, nodes: dict[str, Node]) -> Iterator[Lin
         node.lane_count += 1
         return node.lane_count - 1
 
-    for (head, relation, tail), own in scores.items():
+    for (head, relation, tail), triple_scores in scores.items():
         is_forward = nodes[head].column <= nodes[tail].column
         earlier, later = (nodes[name] for name in ((head, tail) if is_forward else (tail, head)))
         lane = new_lane(earlier) if earlier.column == later.column else None
-        best = max(filter(None, own), default=None)
+        best = max(filter(None, triple_scores), default=None)
         tip = f"{head} → {relation} → {tail}" + (f", {best:.2f}" if best else "")
         tip += f", in {len(own)} texts" if len(own) > 1 else ""
         yield Link(earlier, later, is_forward, lane, new_lane(later), relation, tip)
