@@ -111,7 +111,7 @@ def _links(graph: networkx.MultiDiGraph, nodes: dict[str, Node]) -> Iterator[Lin
         lane = new_lane(earlier) if earlier.column == later.column else None
         best = max(filter(None, triple_scores), default=None)
         tip = f"{head} → {relation} → {tail}" + (f", {best:.2f}" if best else "")
-        tip += f", in {len(own)} texts" if len(own) > 1 else ""
+        tip += f", in {len(triple_scores)} texts" if len(triple_scores) > 1 else ""
         yield Link(earlier, later, is_forward, lane, new_lane(later), relation, tip)
 
 
