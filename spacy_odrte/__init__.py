@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .data.triples import Triple
     from .extraction.ray_batches import RayExtractor
+    from .formats.docbin import to_json
     from .formats.onf.reader import read_onf
     from .formats.onf.writer import to_onf
     from .graph.building import to_graph
     from .pictures.pages import render
 
-__all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_onf"]
+__all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_json", "to_onf"]
 
 # These names are imported on first use, since every `spacy.blank()` imports this package.
 _LAZY = {
@@ -20,6 +21,7 @@ _LAZY = {
     "Triple": ".data.triples",
     "render": ".pictures.pages",
     "to_graph": ".graph.building",
+    "to_json": ".formats.docbin",
     "read_onf": ".formats.onf.reader",
     "to_onf": ".formats.onf.writer",
 }

@@ -6,10 +6,6 @@ from typing import Literal
 Match = Literal["exact", "span", "last-word", "first-word", "cluster", "any-mention"]
 # Each metric's scores for each config. The first config is the baseline.
 Scores = dict[str, dict[str, list[float]]]
-FORMATS = (
-    *("native", "prodigy", "label-studio", "doccano", "brat", "csv", "docbin"),
-    *("casrel", "tplinker", "duie", "spert", "dygie", "docred"),
-)
 
 
 def preset_names() -> list[str]:

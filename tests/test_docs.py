@@ -15,7 +15,6 @@ import typer
 from spacy_odrte.cli import app
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
-from spacy_odrte.formats.sheets import triple_rows
 from spacy_odrte.pipes.odrte.examples import Annotation
 
 from . import parses, toys
@@ -116,9 +115,11 @@ def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("*.html"))) == 4
 
 
-def test_the_example_spreadsheet_is_valid():
+def test_the_example_spreadsheet_is_valid(tmp_path):
     (content,) = blocks("docs/formats.md", "csv")
-    assert [len(each.facts) for each in triple_rows.read(content.splitlines(), "")] == [2, 0]
+    (tmp_path / "a.csv").write_text(content)
+    examples = read_examples(tmp_path / "a.csv", spacy.blank("en"))
+    assert [len(each.reference._.triples) for each in examples] == [2, 0]
 
 
 def test_the_example_records_are_valid():

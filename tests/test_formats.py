@@ -170,7 +170,7 @@ def test_files_as_people_save_them_read_alike(content, tmp_path):
     [
         ("a.jsonl", b'{"text": "a", "triples": []}\n{"text": ', "line 2.*not valid JSON"),
         ("a.json", b'[{"text": "a"}, 7]', "record 2"),
-        ("a.jsonl", '{"text": "é"}'.encode("latin-1"), "UTF-8"),
+        ("a.jsonl", '{"text": "é'.encode() + b'\xe9"}', "UTF-8"),
         ("a.jsonl", b'{"text": "a"}', "none of its 1 texts is annotated"),
         ("a.jsonl", b"", "none of its 0 texts"),
         ("a.spacy", b"not a DocBin", "not a DocBin"),

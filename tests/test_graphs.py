@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from pathlib import Path
 
 import networkx
 import pytest
@@ -14,9 +15,11 @@ from hypothesis import strategies as st
 
 import spacy_odrte
 from spacy_odrte.data.records import Fact, Mention, Record
-from spacy_odrte.formats.sheets import spreadsheet, triple_rows
+from spacy_odrte.formats.input_file import InputFile
+from spacy_odrte.formats.negatives import is_negative
+from spacy_odrte.formats.sheets import reader, spreadsheet, writer
 from spacy_odrte.graph import building as graph
-from spacy_odrte.graph import turtle
+from spacy_odrte.graph import graphml, turtle
 
 from . import toys
 from .exports import CSV
@@ -44,6 +47,12 @@ def record_of(head, relation, tail, source="s"):
     text = f"{head} and {tail}"
     ends = Mention(head, 0, len(head), tail), Mention(tail, len(head) + 5, len(text))
     return Record("here", text, [Fact(ends[0], relation, ends[1], 0.75)], [], {"id": source})
+
+
+def read_sheet(content):
+    file = InputFile(Path("a.csv"), None, english.vocab)
+    file.lines = io.StringIO(content, newline="")
+    return reader.read(file)
 
 
 def written(write, records):
@@ -74,7 +83,7 @@ def test_unicode_forms_merge_but_letter_cases_do_not():
 @given(names, names, names)
 def test_graphml_reads_back(head, relation, tail):
     records = [record_of(head, relation, tail, source) for source in (head, "other")]
-    result = networkx.read_graphml(written(graph.write_graphml, records))
+    result = networkx.read_graphml(written(graphml.write, records))
     head, relation, tail = map(graph.name_of, (head, relation, tail))
     edges = [(*ends, e["relation"], e["score"], e["source_id"]) for *ends, e in result.edges.data()]
     assert edges == [(head, tail, relation, 0.75, source) for source in (head, "other")]
@@ -93,15 +102,14 @@ def test_turtle_reads_back(head, relation, tail):
     assert result.value(statement, turtle.ODRTE.score).toPython() == 0.75
 
 
-@given(names, names.filter(lambda name: not triple_rows.is_negative(name)), names)
+@given(names, names.filter(lambda name: not is_negative(name)), names)
 def test_a_spreadsheet_runs_no_formula_and_reads_back_exactly(head, relation, tail):
-    record, stream = record_of(head, relation, tail, head), io.StringIO(newline="")
+    record = record_of(head, relation, tail, head)
     record.fields["=note"] = tail
-    triple_rows.write([record], stream)
-    content = stream.getvalue().removeprefix("\ufeff")
+    content = written(writer.write_csv, [record]).read().decode("utf-8-sig")
     for cell in (cell for row in csv.reader(io.StringIO(content, newline="")) for cell in row):
         assert not cell.startswith(("=", "+", "-", "@", "\t", "\r")) or float(cell) is not None
-    (again,) = triple_rows.read(io.StringIO(content, newline=""), "")
+    (again,) = read_sheet(content)
     assert (again.text, again.facts, again.fields) == (record.text, record.facts, record.fields)
 
 
@@ -131,16 +139,15 @@ def test_a_sentence_becomes_a_graph(nlp):
 def test_a_long_text_is_written_once():
     text = "word " * 5000
     facts = [Fact(Mention("word", 0, 4), "r", Mention("word", i, i + 4)) for i in range(0, 500, 5)]
-    stream = io.StringIO(newline="")
-    triple_rows.write([Record("", text, facts), Record("", "No fact.", [])], stream)
+    stream = written(writer.write_csv, [Record("", text, facts), Record("", "No fact.", [])])
     assert len(stream.getvalue()) < 1.5 * len(text)
-    again = triple_rows.read(io.StringIO(stream.getvalue()[1:], newline=""), "")
+    again = read_sheet(stream.read().decode("utf-8-sig"))
     assert [(each.text, each.facts) for each in again] == [(text, facts), ("No fact.", [])]
 
 
 def test_what_a_spreadsheet_cannot_hold_is_reported(caplog):
     records = [Record("a", "x"), Record("b", "y", [], [Mention("y", 0, 1)], {"late": 1})]
-    triple_rows.write(records, io.StringIO())
+    written(writer.write_csv, records)
     assert [record.getMessage()[:12] for record in caplog.records] == [
         "1 texts are ",
         "1 entities a",

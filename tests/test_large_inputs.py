@@ -91,10 +91,10 @@ def test_a_users_own_partial_file_is_left_alone(odrte, saved_model, source, tmp_
 
 def test_bad_records_are_reported_and_the_others_finished(odrte, saved_model, tmp_path):
     (folder := tmp_path / "in").mkdir()
-    bad = [b'{"text": ', b"[1]", b'{"text": 5}', b'{"text": "\xe9"}', b'{"text": "\\ud83c"}', b"{}"]
+    bad = [b'{"text": ', b"[1]", b'{"text": 5}', b'{"text": "\x81"}', b'{"text": "\\ud83c"}', b"{}"]
     (folder / "a.jsonl").write_bytes(b"\n".join([b'{"text": "one"}', *bad, b'{"text": "two"}']))
-    (folder / "b.txt").write_bytes(b"\xe9")
-    (folder / "c.csv").write_bytes(b"id,text\n1,a,b\n2,\xe9\n3,three\n")
+    (folder / "b.txt").write_bytes(b"\x81")
+    (folder / "c.csv").write_bytes(b"id,text\n1,a,b\n2,\x81\n3,three\n")
     output = tmp_path / "out.jsonl"
     odrte("extract", saved_model, folder, "-o", output, "--strict", status=1)
     assert list(tmp_path.iterdir()) == [folder]

@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from spacy_odrte.data.records import Record
 from spacy_odrte.formats import parquet as ours
+from spacy_odrte.formats.reading import read_texts
 
 from .toys import FACTS, FOUNDED, write_lines
 
@@ -92,7 +93,7 @@ def test_any_keys_survive(tmp_path_factory, rows):
     with path.open("wb") as stream:
         ours.write([Record("", "Hi", [], fields=row) for row in rows], stream)
     expected = [row | {"text": "Hi", "triples": []} for row in rows]
-    found = [row for _, row in ours.read_objects(path)]
+    found = [record.fields for record in read_texts(path)]
     assert json.dumps(found, sort_keys=True) == json.dumps(expected, sort_keys=True)
 
 

@@ -10,11 +10,12 @@ import spacy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_odrte.choices import FORMATS
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.findings import Findings
-from spacy_odrte.formats.json_records import PARSERS, parse_annotated, recognise
+from spacy_odrte.formats.json_records import parse_annotated
+from spacy_odrte.formats.options import ReadOptions
 from spacy_odrte.formats.reading import read_annotated, read_texts
+from spacy_odrte.formats.registry import FORMATS, LAYOUTS, recognise
 
 from .exports import (
     BRAT_ENTITIES,
@@ -39,18 +40,19 @@ english = spacy.blank("en")
 FOUNDED = TRIPLES[0]
 
 
-def read(path, format=None):
+def read(path, format=None, **options):
     """Each record's triples, and the counts of what was reported."""
     findings = Findings()
-    records = list(read_annotated(path, english.vocab, format, findings=findings))
+    options = ReadOptions.of(format, **options)
+    records = list(read_annotated(path, english.vocab, options, findings=findings))
     return [r.facts and [fact[:3] for fact in r.facts] for r in records], dict(findings.counts)
 
 
 @pytest.fixture
 def load(tmp_path):
-    def run(*records):
+    def run(*records, **options):
         (tmp_path / "a.jsonl").write_text(as_lines(*records))
-        return read(tmp_path / "a.jsonl")
+        return read(tmp_path / "a.jsonl", **options)
 
     return run
 
@@ -81,7 +83,7 @@ def test_what_extract_makes_of_any_format_is_native(format, odrte, saved_model, 
 
 
 def test_each_format_can_be_named():
-    assert {*FORMATS} == {*PARSERS, "brat", "csv", "docbin"}
+    assert {*FORMATS} == {*LAYOUTS, "brat", "csv", "docbin"}
 
 
 def test_from_overrides_the_recognised_format(odrte, tmp_path):

@@ -3,6 +3,7 @@
 import typer
 
 from ..errors import UserError
+from ..files.terminal import printable
 from .annotate import annotate, download
 from .compare import compare
 from .console import notices, show_notices
@@ -39,5 +40,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="odrte")
     except (UserError, OSError) as error:
-        notices.print(f"Error: {error}", style="red")
+        notices.print(printable(f"Error: {error}"), style="red")
         raise SystemExit(1) from error

@@ -1,28 +1,35 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import UserError
-from ..files.paths import STDIN
+from ..files.writing import locking
+from ..formats.options import ReadOptions
 from .console import track
-from .options import Format, Texts
+from .options import Texts, reads_data
 
 
+@reads_data
 def annotate(
     source: Texts,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A .onf or .spacy file, a folder, or -.")
-    ] = STDIN,
-    format: Format = None,
+        str, typer.Option("--output", "-o", help="A .onf or .spacy file, a folder, or -.")
+    ] = "-",
     pipeline: Annotated[
         str | None, typer.Option(help="The spaCy pipeline for tags, parses and names.")
     ] = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Add OntoNotes-style layers to English texts."""
-    from ..extraction import annotation
+    with locking(path := Path(output)):
+        from ..extraction import annotation
 
-    annotation.annotate(source, output, format=format, pipeline=pipeline, track=track)
+        if output.endswith(("/", os.sep)):  # a folder, even if its name has a dot
+            path.mkdir(exist_ok=True)
+        annotation.annotate(source, path, options=options, pipeline=pipeline, track=track)
 
 
 def download(

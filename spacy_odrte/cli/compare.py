@@ -8,26 +8,31 @@ from rich.table import Column, Table
 
 from ..errors import UserError
 from ..files.paths import kind_of
+from ..files.terminal import printable
+from ..formats.options import ReadOptions
 from .console import track
 from .options import (
     AsJson,
     Encoder,
     Epochs,
     FindEntities,
-    Format,
     GpuId,
     Lang,
     MatchRule,
     Settings,
+    file,
     parse_settings,
+    reads_data,
 )
 
 
+@reads_data
 def compare(
-    rivals: Annotated[
+    entries: Annotated[
         list[str],
         typer.Argument(
-            help="Presets or .cfg files, or one CSV file of scores. The first is the baseline."
+            metavar="CONFIG...",
+            help="Presets or .cfg files, or one CSV file of scores. The first is the baseline.",
         ),
     ],
     train: Annotated[Path | None, typer.Option(help="Annotated texts to train on.")] = None,
@@ -40,12 +45,12 @@ def compare(
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="The runs of each config.")] = 5,
     plot: Annotated[
-        Path | None, typer.Option(help="A .png, .svg or .pdf file to draw the scores in.")
+        Path | None,
+        typer.Option(parser=file, help="A .png, .svg or .pdf file to draw the scores in."),
     ] = None,
     discard_models: Annotated[
         bool, typer.Option("--discard-models", help="Keep only each run's scores.")
     ] = False,
-    format: Format = None,
     match: MatchRule = None,
     find_entities: FindEntities = False,
     lang: Lang = "en",
@@ -54,6 +59,8 @@ def compare(
     gpu_id: GpuId = -1,
     settings: Settings = None,
     as_json: AsJson = False,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Compare configs over several seeds, with Student's t-test. A stopped run continues."""
     from ..formats.sheets.score_table import read_scores
@@ -62,28 +69,28 @@ def compare(
 
     if plot is not None:
         check_plot(plot)
-    if len(rivals) == 1 and kind_of(Path(rivals[0])) in (".csv", ".tsv", ".txt"):
-        scores = read_scores(Path(rivals[0]))
+    if len(entries) == 1 and kind_of(Path(entries[0])) in (".csv", ".tsv", ".txt"):
+        scores = read_scores(Path(entries[0]))
     else:
         from ..training.comparison import Experiment
         from ..training.presets import load_preset
 
-        names = [Path(rival).name.removesuffix(".cfg") for rival in rivals]
+        names = [Path(entry).name.removesuffix(".cfg") for entry in entries]
         if len(names) < 2 or len({name.casefold() for name in names}) < len(names):
             raise UserError("Give two or more configs with different names, or a file of scores.")
         if train is None or test is None or output is None:
             raise UserError("Training the configs needs --train, --test and --output.")
         overrides = parse_settings(settings)
         configs = {
-            name: load_preset(rival, lang=lang, encoder=encoder, settings=overrides)
-            for name, rival in zip(names, rivals, strict=True)
+            name: load_preset(entry, lang=lang, encoder=encoder, settings=overrides)
+            for name, entry in zip(names, entries, strict=True)
         }
         experiment = Experiment(
             train,
             test,
             output,
             dev,
-            format,
+            options,
             match,
             find_entities,
             epochs,
@@ -111,7 +118,9 @@ def print_summary(summary: dict[str, list[dict[str, Any]]]) -> None:
         for row in rows:
             keys = "mean", "interval", "difference", "difference_interval"
             figures = (_figures(row.get(key), scale) for key in keys)
-            table.add_row(row["config"], str(row["runs"]), *figures, _p_value(row.get("p")))
+            table.add_row(
+                printable(row["config"]), str(row["runs"]), *figures, _p_value(row.get("p"))
+            )
         console.print(table)
 
 

@@ -10,6 +10,7 @@ from rich import progress
 from rich.console import Console
 
 from ..errors import logger
+from ..files.terminal import printable
 
 REFRESH_SECONDS = 0.2
 notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -17,7 +18,9 @@ notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 class _NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        notices.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else "")
+        notices.print(
+            printable(record.getMessage()), style="yellow" if record.levelno > logging.INFO else ""
+        )
 
 
 class _RateColumn(progress.ProgressColumn):
@@ -26,15 +29,19 @@ class _RateColumn(progress.ProgressColumn):
 
 
 def show_notices() -> None:
-    logger.handlers = [_NoticeHandler()]
+    """Print our notices, and libraries' warnings, with any escape codes in them spelled out."""
+    logging.captureWarnings(True)
+    for each in (logger, logging.getLogger("py.warnings"), logging.getLogger("spacy")):
+        each.handlers = [_NoticeHandler()]
     logger.setLevel(logging.INFO)
-    # Its loading report lists the weights that we leave out on purpose, such as the pooler's.
+    # transformers would list the weights that we leave out on purpose, such as the pooler's.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
 def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
+    """Draw a progress bar while the items are taken."""
     with progress.Progress(
-        progress.TextColumn(name),
+        progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         _RateColumn(),
@@ -42,11 +49,10 @@ def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:
         progress.TimeRemainingColumn(),
         console=notices,
         redirect_stdout=False,
-        # An error leaves this generator to the garbage collector, which could deadlock in joining
-        # a refreshing thread.
+        # After an error the garbage collector ends this, and could deadlock on a refresh thread.
         auto_refresh=False,
     ) as bar:
-        task, drawn_at = bar.add_task(name, total=total), time.monotonic()
+        task, drawn_at = bar.add_task(printable(name), total=total), time.monotonic()
         for item in items:
             yield item
             bar.advance(task)

@@ -11,8 +11,19 @@ from rich.table import Column, Table
 
 from ..errors import UserError
 from ..files.paths import kind_of
+from ..files.terminal import printable
+from ..formats.options import ReadOptions
 from .console import track
-from .options import AsJson, FindEntities, Format, GpuId, MatchRule, ModelArgument, Threshold
+from .options import (
+    AsJson,
+    FindEntities,
+    GpuId,
+    MatchRule,
+    ModelArgument,
+    Threshold,
+    file,
+    reads_data,
+)
 
 SECTIONS = {
     "per_relation": "Relation",
@@ -26,6 +37,7 @@ SHARES = ("precision", "recall", "f1")
 COLUMNS = (*SHARES, "gold", "predicted", "texts")
 
 
+@reads_data
 def evaluate(
     model: ModelArgument,
     data: Annotated[Path, typer.Argument(help="Annotated texts.")],
@@ -39,16 +51,18 @@ def evaluate(
         bool, typer.Option("--errors", help="List each missed and each wrong triple.")
     ] = False,
     html: Annotated[
-        Path | None, typer.Option(help="Write a page that compares predictions with gold.")
+        Path | None,
+        typer.Option(parser=file, help="Write a page that compares predictions with gold."),
     ] = None,
     train: Annotated[
         Path | None, typer.Option(help="The training data, whose facts Ign F1 leaves out.")
     ] = None,
     find_entities: FindEntities = False,
-    format: Format = None,
     as_json: AsJson = False,
     threshold: Threshold = None,
     gpu_id: GpuId = -1,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Score a pipeline: micro precision, recall and F1, overall and for each relation."""
     from ..evaluation import report as evaluation
@@ -58,7 +72,7 @@ def evaluate(
     if html is not None and kind_of(html) not in (".html", ".htm"):
         raise UserError(f"{html}: --html writes a page. Give a name that ends in .html.")
     nlp = load_pipeline(model, gpu_id=gpu_id, threshold=threshold)
-    examples = read_examples(data, nlp, format)
+    examples = read_examples(data, nlp, options)
     report = evaluation.evaluate(
         nlp,
         examples,
@@ -68,7 +82,7 @@ def evaluate(
         errors=errors,
         page=html,
         find_entities=find_entities,
-        train=None if train is None else read_examples(train, nlp, format),
+        train=None if train is None else read_examples(train, nlp, options),
         track=track,
     )
     if as_json:
@@ -95,7 +109,9 @@ def _table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:
         Column(heading, overflow="fold"), *(Column(k.title(), justify="right") for k in keys)
     )
     for name, row in rows.items():
-        table.add_row(name, *(f"{100 * row[k]:.1f}" if k in SHARES else str(row[k]) for k in keys))
+        table.add_row(
+            printable(name), *(f"{100 * row[k]:.1f}" if k in SHARES else str(row[k]) for k in keys)
+        )
     return table
 
 

@@ -6,16 +6,27 @@ import typer
 
 from ..errors import UserError
 from ..files.paths import STDIN, kind_of
+from ..files.writing import locking
+from ..formats.options import ReadOptions
 from ..progress import untracked
 from .console import track
-from .options import OUTPUT_HELP, FindEntities, Format, GpuId, ModelArgument, Texts, Threshold
+from .options import (
+    OUTPUT_HELP,
+    FindEntities,
+    GpuId,
+    ModelArgument,
+    Texts,
+    Threshold,
+    file,
+    reads_data,
+)
 
 
+@reads_data
 def extract(
     model: ModelArgument,
     source: Texts,
-    output: Annotated[Path, typer.Option("--output", "-o", help=OUTPUT_HELP)] = STDIN,
-    format: Format = None,
+    output: Annotated[Path, typer.Option("--output", "-o", parser=file, help=OUTPUT_HELP)] = STDIN,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad record.")] = False,
     find_entities: FindEntities = False,
@@ -30,33 +41,36 @@ def extract(
     workers: Annotated[
         int | None, typer.Option(min=1, help="The most workers for --ray. Default: one a CPU.")
     ] = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Write each text with its triples."""
-    from ..extraction import run as extraction
-    from ..extraction.ray_run import Workers
-    from ..extraction.sources import Source
-    from ..extraction.writing import check_output
-    from ..formats.research.docred import write_submission
-    from ..pipes.loading import load_pipeline
+    with locking(output):
+        from ..extraction import run as extraction
+        from ..extraction.ray_run import Workers
+        from ..extraction.sources import Source
+        from ..extraction.writing import output_type
+        from ..formats.research.docred import write_submission
+        from ..pipes.loading import load_pipeline
 
-    check_output(output)
-    if submission and (find_entities or kind_of(output) not in ("", ".json")):
-        raise UserError("A submission is a .json file, and is for DocRED's own entities.")
-    texts = Source(source, output, format, strict=strict)
-    if workers and not ray:
-        raise UserError("--workers counts Ray's workers. Add --ray.")
-    if ray and not texts.can_be_read_again:
-        raise UserError("--ray needs a file or a folder as its input, not a pipe.")
-    nlp = load_pipeline(model, gpu_id=-1 if ray else gpu_id, threshold=threshold)
-    # A bar would be drawn over results that go to the same terminal.
-    tracker = untracked if output == STDIN and sys.stdout.isatty() else track
-    extraction.run(
-        nlp,
-        texts,
-        output,
-        resume=resume,
-        find_entities=find_entities,
-        writer=write_submission if submission else None,
-        track=tracker,
-        workers=Workers(model, workers, gpu_id >= 0, threshold, find_entities) if ray else None,
-    )
+        output_type(output)
+        if submission and (find_entities or kind_of(output) not in ("", ".json")):
+            raise UserError("A submission is a .json file, and is for DocRED's own entities.")
+        texts = Source(source, output, options, strict=strict)
+        if workers and not ray:
+            raise UserError("--workers counts Ray's workers. Add --ray.")
+        if ray and not texts.can_be_read_again:
+            raise UserError("--ray needs a file or a folder as its input, not a pipe.")
+        nlp = load_pipeline(model, gpu_id=-1 if ray else gpu_id, threshold=threshold)
+        # A bar would be drawn over results that go to the same terminal.
+        tracker = untracked if output == STDIN and sys.stdout.isatty() else track
+        extraction.run(
+            nlp,
+            texts,
+            output,
+            resume=resume,
+            find_entities=find_entities,
+            writer=write_submission if submission else None,
+            track=tracker,
+            workers=Workers(model, workers, gpu_id >= 0, threshold, find_entities) if ray else None,
+        )

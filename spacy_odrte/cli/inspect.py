@@ -4,25 +4,29 @@ from typing import Annotated
 
 import typer
 
-from .options import AsJson, Format, Lang
+from ..files.terminal import printable
+from ..formats.options import ReadOptions
+from .options import AsJson, Lang, reads_data
 
 COUNTS = "texts", "relations", "entity_types", "patterns"
 RECALLS = {"best_recall": "Best possible recall", "dev_best_recall": "Best possible recall on dev"}
 
 
+@reads_data
 def inspect(
     data: Annotated[Path, typer.Argument(help="Annotated texts.")],
     dev: Annotated[Path | None, typer.Option(help="Dev data to check against DATA.")] = None,
-    format: Format = None,
     lang: Lang = "en",
     as_json: AsJson = False,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Show what is in a data set, and what is wrong with it."""
     from ..evaluation import inspection
     from ..formats.findings import KINDS
     from ..pipes.loading import blank_pipeline
 
-    report = inspection.inspect(data, blank_pipeline(lang), dev, format)
+    report = inspection.inspect(data, blank_pipeline(lang), dev, options)
     if as_json:
         print(json.dumps(report))
         return
@@ -36,7 +40,7 @@ def inspect(
     findings = {kind: found for kind, found in report["findings"].items() if found["count"]}
     print("Findings" if findings else "No findings")
     for kind, found in findings.items():
-        print(f"{found['count']:8}  {KINDS[kind]}, such as {found['example']}")
+        print(f"{found['count']:8}  {KINDS[kind]}, such as {printable(found['example'])}")
     if "inside_token" in findings:
         print(f"The tokens are those of --lang {lang}.")
     for key, heading in RECALLS.items():

@@ -4,27 +4,34 @@ from typing import Annotated
 
 import typer
 
-from .console import notices
-from .options import AsJson, Format, ModelArgument
+from ..errors import logger
+from ..files.writing import locking
+from ..formats.options import ReadOptions
+from .options import AsJson, ModelArgument, reads_data
 
 
+@reads_data
 def optimize(
     model: ModelArgument,
     output: Annotated[Path, typer.Argument(help="The folder for the new pipeline.")],
     dev: Annotated[
         Path | None, typer.Option(help="Annotated texts on which to compare F1 and speed.")
     ] = None,
-    format: Format = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a pipeline in the output folder.")
     ] = False,
     as_json: AsJson = False,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Write a copy of a pipeline whose encoder runs in int8, for speed on a CPU."""
-    from ..evaluation import optimization
+    with locking(output):
+        from ..evaluation import optimization
 
-    report = optimization.optimize(model, output, dev_path=dev, format=format, overwrite=overwrite)
-    notices.print(f"Wrote {output}.")
+        report = optimization.optimize(
+            model, output, dev_path=dev, options=options, overwrite=overwrite
+        )
+    logger.info("Wrote %s.", output)
     if as_json:
         print(json.dumps(report))
     elif report:

@@ -1,20 +1,22 @@
 """Arguments that several commands share."""
 
+import inspect
 import json
+import os
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..choices import FORMATS, Match
+from ..choices import Match
 from ..errors import UserError
+from ..formats.options import BlankTexts, Merge, ReadOptions
+from ..formats.registry import FORMATS, OUTPUT_SUFFIXES
 
-OUTPUT_HELP = "A .jsonl, .json, .parquet, .spacy, .csv, .tsv, .ttl, .graphml or .html file, or -."
+OUTPUT_HELP = f"A {', '.join(OUTPUT_SUFFIXES)} file, or -."
 
-Format = Annotated[
-    str | None,
-    typer.Option("--from", help=f"The data's format, if not recognised: {', '.join(FORMATS)}."),
-]
 ModelArgument = Annotated[str, typer.Argument(help="A trained pipeline: a folder or a package.")]
 Texts = Annotated[
     Path,
@@ -41,6 +43,56 @@ MatchRule = Annotated[
     Match | None,
     typer.Option(help="What of a head and tail must agree. Default: exact, or cluster for docre."),
 ]
+
+
+def file(name: str | Path) -> Path:
+    """Parse the name of an output file. Typer shows this function's name as the value's type."""
+    if str(name).endswith(("/", os.sep)) or (str(name) != "-" and os.path.isdir(name)):
+        raise typer.BadParameter(f"{name} is a folder. Add a file's name to it.")
+    return Path(name)
+
+
+def _read_options(
+    format: Annotated[
+        str | None,
+        typer.Option("--from", help=f"The data's format, if not recognised: {', '.join(FORMATS)}."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=HEADING", help="Name a column: text=Sentence. Repeatable."),
+    ] = None,
+    negative_label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help='A label that means "no relation". Repeatable.'),
+    ] = None,
+    blank_texts: Annotated[
+        BlankTexts,
+        typer.Option(help="How to read texts without a relation. auto skips long runs of them."),
+    ] = "auto",
+    merge: Annotated[
+        Merge, typer.Option(help="Keep what half of a text's annotators marked, or what any did.")
+    ] = "vote",
+) -> ReadOptions:
+    columns = {
+        role.strip().lower(): name for role, _, name in (c.partition("=") for c in column or ())
+    }
+    return ReadOptions.of(format, columns, negative_label, blank_texts, merge)
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `_read_options`, which it receives as one, `options`."""
+    own = inspect.signature(command).parameters
+    shared = inspect.signature(_read_options).parameters
+
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        options = _read_options(**{name: arguments.pop(name) for name in shared})
+        command(**arguments, options=options)
+
+    parameters = [each for each in (*own.values(), *shared.values()) if each.name != "options"]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:

@@ -4,17 +4,19 @@ from typing import Annotated
 import typer
 
 from ..choices import preset_names
+from ..files.terminal import printable
+from ..formats.options import ReadOptions
 from .console import track
-from .options import Encoder, Epochs, Format, GpuId, Lang, Settings, parse_settings
+from .options import Encoder, Epochs, GpuId, Lang, Settings, parse_settings, reads_data
 
 
+@reads_data
 def train(
     data: Annotated[Path, typer.Argument(metavar="TRAIN", help="Annotated texts.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for model-best.")],
     dev: Annotated[
         str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
     ] = "",
-    format: Format = None,
     preset: Annotated[
         str, typer.Option(help=f"{', '.join(preset_names())}, or a .cfg file.")
     ] = "fast",
@@ -27,6 +29,8 @@ def train(
         bool, typer.Option("--overwrite", help="Replace a model in the output folder.")
     ] = False,
     settings: Settings = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Train a pipeline, and print the folder that holds it."""
     from ..training import loop as training
@@ -37,11 +41,11 @@ def train(
         data,
         output,
         dev_path=Path(dev) if dev else None,
-        format=format,
+        options=options,
         epochs=epochs,
         gpu_id=gpu_id,
         resume=resume,
         overwrite=overwrite,
         track=track,
     )
-    print(best)
+    print(printable(str(best)))

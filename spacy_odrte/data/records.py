@@ -1,13 +1,13 @@
 """The form that every annotation format is read into: text, with mentions by character offsets."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, cast
 
 import numpy
 from spacy.attrs import IDX, SENT_START
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 from spacy.util import filter_spans
 
 from ..errors import UserError
@@ -20,6 +20,7 @@ from .triples import (
     PartialSpan,
     Place,
     Row,
+    place_of,
     span_at,
     store_rows,
     stored_rows,
@@ -28,7 +29,7 @@ from .triples import (
 
 
 class Mention(NamedTuple):
-    """An entity. Its offsets are None until it is placed, and stay so if the text lacks it."""
+    """An entity in a text. Its offsets are None if it has not been found there."""
 
     text: str
     start: int | None = None
@@ -36,11 +37,13 @@ class Mention(NamedTuple):
     label: str = ""
 
     @classmethod
-    def of(cls, span: Span) -> Self:
-        return cls(span.text, span.start_char, span.end_char, span.label_)
+    def at(cls, place: Place, text: str) -> Self:
+        return cls(text[place[0] : place[1]], *place)
 
 
 class Fact(NamedTuple):
+    """A triple as plain data, which needs no `Doc`."""
+
     head: Mention
     relation: str
     tail: Mention
@@ -52,14 +55,14 @@ class Fact(NamedTuple):
 
     @classmethod
     def of(cls, row: Row, text: str) -> Self:
-        head, tail = (Mention(text[end[0] : end[1]], *end) for end in (row.head, row.tail))
+        head, tail = Mention.at(row.head, text), Mention.at(row.tail, text)
         return cls(
             head, row.relation, tail, row.score, row.head_cluster, row.tail_cluster, row.evidence
         )
 
     @property
     def row(self) -> Row | None:
-        """None if the text lacks the head or the tail."""
+        """The triple as a `Doc` stores it, or None if the text lacks the head or the tail."""
         head, tail = cast(Place, self.head[1:]), cast(Place, self.tail[1:])
         if None in (*head, *tail):
             return None
@@ -73,53 +76,82 @@ class Fact(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Where a record stands in an annotation tool. Records with one key are the same text."""
+    """Where a record stands in an annotation tool or a spreadsheet."""
 
+    # Records with the same key are annotations of the same text.
     key: Hashable
     annotator: str
-    # Whether the tool writes a text that nobody has opened just like one with no fact.
+    # Whether the file shows a text that nobody has opened just like a text with no triple.
     lists_untouched: bool = False
+    # The ids that the tool gave to its annotations, which stay the same in a later export.
+    saved_ids: Sequence[Hashable] = ()
 
-    @classmethod
-    def in_file(cls, key: Hashable, place: str, *, lists_untouched: bool = False) -> Self:
-        """A task whose annotator is known only as the file that holds it."""
-        return cls(key, place.rpartition(", ")[0], lists_untouched)
+
+class Note(NamedTuple):
+    """Something that reading left out or changed. The kinds are listed in `formats.findings`."""
+
+    kind: str
+    subject: object
+    place: str
 
 
 @dataclass
 class Record:
-    """One text. `facts` is None if it was never annotated; `fields` are its other keys."""
+    """One text with its annotation."""
 
+    # Where it is in the input, such as "train.jsonl, line 3".
     place: str
     text: str
+    # None if the text was never annotated, and empty if it has no triple.
     facts: list[Fact] | None = None
     entities: list[Mention] = field(default_factory=list)
+    # The record's other keys, such as its id.
     fields: dict[str, Any] = field(default_factory=dict)
     # For each entity that the file gave as a string, the places that it could have taken.
     occurrences: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     # The annotated document, with its own tokens, if the record comes from a DocBin.
     stored: Doc | None = None
     task: Task | None = None
-    # What reading left out or changed: a kind from `findings.KINDS`, the thing itself, and its
-    # place if that is not the record's.
-    notes: list[tuple] = field(default_factory=list)
-    # Whether the file has a list of this text's entities, so that an empty one means "none".
+    notes: list[Note] = field(default_factory=list)
+    # Whether the file has a list of this text's entities, so that an empty list means "none".
     lists_entities: bool = False
+
+    def note(self, kind: str, subject: object, place: str = "") -> None:
+        self.notes.append(Note(kind, subject, place or self.place))
+
+    def note_each(self, kind: str, subjects: Iterable[object]) -> None:
+        self.notes += [Note(kind, subject, self.place) for subject in subjects]
+
+    def has_note(self, kind: str) -> bool:
+        return any(note.kind == kind for note in self.notes)
+
+    def set_facts(self, facts: list[Fact] | None) -> None:
+        """Replace the triples, on the stored document too."""
+        self.facts = facts
+        if self.stored is not None:
+            self.stored._.triples = None
+            self.annotate(self.stored)
 
     @classmethod
     def of(cls, doc: Doc, place: str, fields: dict[str, Any]) -> Self:
+        """Read the annotation on a document."""
         text, facts = doc.text, None
         clusters, rows = linked_rows(doc) if has_clusters(doc) else (None, stored_rows(doc))
         if doc._.has_triple_annotation:
             facts = [Fact.of(row, text) for row in rows]
             facts += [Fact(Mention(h), name, Mention(t)) for h, name, t in unplaced_triples(doc)]
-        entities = list(map(Mention.of, exact_spans(doc, doc.spans.get(ENTITIES_KEY, ()))))
+        spans = exact_spans(doc, doc.spans.get(ENTITIES_KEY, ()))
+        entities = [Mention.at(place_of(doc, span), text) for span in spans]
         fields = fields if clusters is None else structure.with_clusters(fields, text, clusters)
         return cls(place, text, facts, entities, fields, stored=doc)
 
     @property
     def clusters(self) -> list[Cluster] | None:
-        """An entity outside them is one more. A mention's type may come from `entities`."""
+        """The mentions of each entity, or None if the record has no `clusters` key.
+
+        A mention that the key leaves out is a cluster by itself. A mention without a type takes
+        the type of the head, tail or entity at the same offsets.
+        """
         if (clusters := structure.clusters_in(self.fields, self.text)) is None:
             return None
         types = {
@@ -133,6 +165,7 @@ class Record:
         ]
 
     def unannotated(self) -> "Record":
+        """Return the text without its triples, keeping the clusters that `docre` can use."""
         fields = self.fields
         if (clusters := self.clusters) is not None:
             fields = structure.with_clusters(fields, self.text, clusters)
@@ -161,9 +194,10 @@ class Record:
             )
         _check_encodable(self.text, self.place, "text")
 
-    def check_clusters(self) -> None:
+    def check_clusters(self) -> list[Cluster] | None:
+        """Return the `clusters` key as it stands, or refuse offsets that do not fit the text."""
         try:
-            structure.checked_clusters(self.fields, self.text)
+            return structure.checked_clusters(self.fields, self.text)
         except ValueError as error:
             raise UserError(
                 f'{self.place}, field "clusters": {error}. Correct the offsets.'
@@ -212,7 +246,7 @@ class Record:
         return doc
 
     def give_entities(self, doc: Doc) -> Doc:
-        """Put the clusters and sentences, if the record has clusters, where `docre` looks."""
+        """Give `docre` the record's clusters and sentences, if the record has clusters."""
         if (clusters := self.clusters) is not None:
             write_clusters(doc, clusters)
             self._mark_sentences(doc)

@@ -20,7 +20,7 @@ _STRETCHES = TypeAdapter(list[_Pair])
 
 
 def _read(adapter: TypeAdapter, value: Any) -> Any:
-    """A spreadsheet's cell holds it as JSON."""
+    """Return the value if it has the expected shape, or None. In a spreadsheet it is JSON text."""
     if value is None:
         return None
     try:
@@ -38,7 +38,7 @@ def _place(place: Sequence[Any], text: str) -> Place:
 
 
 def checked_clusters(fields: dict[str, Any], text: str) -> list[Cluster] | None:
-    """Raises ValueError if they have our shape but do not fit the text."""
+    """Read the `clusters` key, raising ValueError if its offsets do not fit the text."""
     if (clusters := _read(_CLUSTERS, fields.get("clusters"))) is None:
         return None
     places = ([_place(place, text) for place in cluster] for cluster in clusters)
@@ -52,7 +52,7 @@ def clusters_in(fields: dict[str, Any], text: str) -> list[Cluster] | None:
 
 
 def with_clusters(fields: dict[str, Any], text: str, clusters: Sequence[Cluster]) -> dict[str, Any]:
-    """A value that this replaces and that meant something else is kept, under another key."""
+    """Set the `clusters` key. An old value with another meaning moves to "other clusters"."""
     if fields.get("clusters") is not None and clusters_in(fields, text) is None:
         fields = fields | {"other clusters": fields["clusters"]}
     return fields | {"clusters": [[list(p if p[2] else p[:2]) for p in own] for own in clusters]}

@@ -17,6 +17,7 @@ from ..data.triples import PartialSpan
 from ..errors import UserError, logger
 from ..formats.corpus import example_of, none_annotated
 from ..formats.findings import KINDS, Findings
+from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..formats.reading import read_annotated
 from ..pipes.odrte.examples import Annotation, window_needed
 from ..scoring.analysis import overlap_patterns
@@ -30,11 +31,11 @@ MAX_INSIDE_TOKEN_SHARE = 0.5
 
 
 def inspect(
-    path: Path, nlp: Language, dev_path: Path | None = None, format: str | None = None
+    path: Path, nlp: Language, dev_path: Path | None = None, options: ReadOptions = DEFAULT_OPTIONS
 ) -> dict[str, Any]:
-    """Counts, and for each of `KINDS` its count and first example."""
+    """Describe a data set: its counts and lengths, and each finding with its first example."""
     findings = Findings()
-    everything = list(read_annotated(path, nlp.vocab, format, findings=findings))
+    everything = list(read_annotated(path, nlp.vocab, options, findings=findings))
     if not (records := _annotated(everything)):
         logger.warning("%s", none_annotated(path, len(everything)))
     annotations = [Annotation.of(example_of(record, nlp)) for record in records]
@@ -53,7 +54,7 @@ def inspect(
     }
     _check_labels(records, findings)
     if dev_path is not None:
-        dev = _annotated(read_annotated(dev_path, nlp.vocab, format, findings=findings))
+        dev = _annotated(read_annotated(dev_path, nlp.vocab, options, findings=findings))
         annotations = [Annotation.of(example_of(record, nlp)) for record in dev]
         report["dev_best_recall"] = _best_recall(dev, annotations, window, relations, findings)
         _check_split(records, dev, findings)
@@ -99,7 +100,7 @@ def _types(records: list[Record]) -> Counter[str]:
 
 
 def _lengths(annotations: list[Annotation]) -> dict[str, dict[str, int]]:
-    """In tokens."""
+    """Summarize the lengths of texts, entities and triples, in tokens."""
     lengths = {
         "text": [len(each.words) for each in annotations],
         "entity": [last - first + 1 for each in annotations for first, last, _ in each.entities],
@@ -122,7 +123,7 @@ def _best_recall(
     relations: Counter[str],
     findings: Findings,
 ) -> float | None:
-    """The share of distinct triples that a perfect model could find. The rest become findings."""
+    """Return the share of triples that a perfect model could find, and count the others."""
     reachable = total = 0
     for record, annotation in zip(records, annotations, strict=True):
         note = partial(findings.add, place=record.place)
@@ -165,7 +166,7 @@ def _check_labels(records: list[Record], findings: Findings) -> None:
 
 
 def _near_duplicates(labels: list[str]) -> Iterator[tuple[str, str]]:
-    """Pairs with the same words in any case and order, or the same less a letter."""
+    """Find pairs of labels with the same words in any case and order, or a letter apart."""
     groups = defaultdict(list)
     for label in labels:
         words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())

@@ -11,6 +11,7 @@ from ..encoders.export import quantize_encoders
 from ..errors import UserError, logger
 from ..files.writing import replacing_folder
 from ..formats.corpus import read_examples
+from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..pipes.loading import extractor_of, load_pipeline
 from .report import evaluate
 
@@ -22,13 +23,13 @@ def optimize(
     output: Path,
     *,
     dev_path: Path | None = None,
-    format: str | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
     overwrite: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """With `dev_path`, returns the F1 and speed of the pipeline "before" and "after"."""
     _check_output(output, Path(model), overwrite)
     nlp = load_pipeline(model)
-    dev = None if dev_path is None else read_examples(dev_path, nlp, format)
+    dev = None if dev_path is None else read_examples(dev_path, nlp, options)
     if quantize_encoders(extractor_of(nlp).model):
         nlp.meta["requirements"] = [*nlp.meta.get("requirements", ()), REQUIREMENT]
         nlp.meta["performance"] = {}  # those scores were another network's

@@ -1,11 +1,10 @@
-"""From input files to documents with OntoNotes-style layers."""
+"""Adding OntoNotes-style layers to the texts in files."""
 
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, tee
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -13,11 +12,12 @@ from spacy.tokens import Doc
 from ..data.records import Record
 from ..data.triples import ENTITIES_KEY
 from ..errors import UserError, logger
-from ..files.paths import STDIN, kind_of
+from ..files.paths import is_stream, kind_of
 from ..files.writing import apart_from_output, writing
 from ..formats import docbin, reading
-from ..formats.onf import syntax as onf
 from ..formats.onf.writer import to_onf
+from ..formats.options import DEFAULT_OPTIONS, ReadOptions
+from ..formats.registry import DOCBIN, JSON, JSON_ARRAY, ONF, TEXT_TYPES, type_of
 from ..pipes.loading import blank_pipeline
 from ..progress import Tracker, untracked
 
@@ -28,21 +28,23 @@ def annotate(
     source: Path,
     output: Path,
     *,
-    format: str | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
     pipeline: str | None = None,
     track: Tracker = untracked,
 ) -> None:
-    """An `output` without an extension is a folder, which gets one .onf file for each text."""
-    if (kind := kind_of(output)) not in ("", onf.SUFFIX, docbin.SUFFIX) and not output.is_dir():
+    """Annotate the texts. An `output` without an extension is a folder, with a file a text."""
+    is_folder = output.is_dir() or not (kind_of(output) or is_stream(output))
+    if not is_folder and kind_of(output) and type_of(output) not in (ONF, DOCBIN):
         raise UserError(f"{output}: write a .onf or .spacy file, or a folder of .onf files.")
     nlp = blank_pipeline("en")
     nlp.add_pipe("ontonotes", config={"pipeline": pipeline})
-    records = iter(track(_annotated(nlp, _read(source, output, nlp, format)), "Annotating", None))
-    if kind == docbin.SUFFIX:
+    texts = reading.not_empty(_read(source, output, nlp, options), source)
+    records = iter(track(_annotated(nlp, texts), "Annotating", None))
+    if is_folder:
+        _write_folder(records, output)
+    elif type_of(output) == DOCBIN:
         with writing(output) as stream:
             docbin.write((record for record, _ in records), stream, nlp)
-    elif output != STDIN and (not kind or output.is_dir()):
-        _write_folder(records, output)
     else:
         docs = [doc for _, doc in islice(records, 2)]
         if len(docs) != 1:
@@ -52,26 +54,22 @@ def annotate(
         _write_file(docs[0], output)
 
 
-def _read(source: Path, output: Path, nlp: Language, format: str | None) -> Iterator[Record]:
-    """Triples and layers that the input has are kept."""
-    if format:
-        files = apart_from_output(reading.annotated_files(source, format), output)
-        return reading.read_annotated(source, nlp.vocab, format, files=files)
-    files, others = reading.files_under(source, reading.TEXT_SUFFIXES)
-    reading.warn_of_skipped(others)
-    own = {f for f in files if kind_of(f) == onf.SUFFIX and f.resolve().parent == output.resolve()}
+def _read(source: Path, output: Path, nlp: Language, options: ReadOptions) -> Iterator[Record]:
+    """Read the texts, with any triples and layers that they have."""
+    files = reading.text_files(source, options)
+    own = {f for f in files if type_of(f) == ONF and f.resolve().parent == output.resolve()}
     if source in own:
         raise UserError(f"{output}: the output would replace the input. Write it somewhere else.")
     if own:
         logger.warning("Skipping the %d .onf files in the output folder.", len(own))
-    files = [file for file in files if file not in own]
+    files = apart_from_output([file for file in files if file not in own], output)
+    if options.format:
+        return reading.read_annotated(source, nlp.vocab, options, files=files)
     return chain.from_iterable(
-        reading.read_annotated(source, nlp.vocab, files=[file])
-        if kind_of(file) in {*reading.JSON_SUFFIXES, docbin.SUFFIX, onf.SUFFIX}
-        else reading.read_texts(
-            file, text_id=None if file == STDIN else reading.id_of(file, source)
-        )
-        for file in apart_from_output(files, output)
+        reading.read_annotated(source, nlp.vocab, options, files=[file])
+        if type_of(file) in (JSON, JSON_ARRAY, DOCBIN, ONF)
+        else reading.read_texts(file, options, source=source)
+        for file in files
     )
 
 
@@ -91,9 +89,6 @@ def _as_doc(record: Record, nlp: Language) -> Doc:
 
 
 def _write_file(doc: Doc, path: Path) -> None:
-    if path == STDIN:
-        sys.stdout.buffer.write(to_onf(doc).encode())
-        return
     with writing(path) as stream:
         stream.write(to_onf(doc).encode())
 
@@ -105,16 +100,12 @@ def _write_folder(records: Iterable[tuple[Record, Doc]], folder: Path) -> None:
         while name.casefold() in taken:
             name += f"-{number}"
         taken.add(name.casefold())
-        _write_file(doc, folder / f"{name}{onf.SUFFIX}")
+        _write_file(doc, folder / f"{name}.onf")
 
 
 def _file_name(text_id: str) -> str:
-    """An id is users' text, so it cannot name a place outside the folder."""
-    path = PurePosixPath(text_id)
-    stem = (
-        text_id.removesuffix(path.suffix)
-        if path.suffix.lower() in reading.TEXT_SUFFIXES
-        else text_id
-    )
+    """Make a safe file name from a text's id, which must not name a place outside the folder."""
+    path = Path(text_id)
+    stem = text_id.removesuffix(path.suffix) if type_of(path) in TEXT_TYPES else text_id
     name = re.sub(r"[^\w .-]", "_", stem).strip(" .")
     return name.encode()[:MAX_NAME_BYTES].decode(errors="ignore") or "_"

@@ -1,21 +1,24 @@
 """The finished records of an extraction, kept beside its output until that is written."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from ..data.records import Record
 from ..errors import UserError, logger
+from ..files.writing import reporting_full_disk
 from ..formats import native
 
 _OPENING = b'{"odrte_run":'
 
 
 class Journal:
-    """JSON Lines: the run's fingerprint, and then each record with its place in the input."""
+    """A JSON Lines file of the run's fingerprint, then each record with its place in the input."""
 
     def __init__(self, output: Path, fingerprint: str | None) -> None:
         """A run without a `fingerprint` cannot be resumed."""
@@ -26,7 +29,7 @@ class Journal:
 
     @contextmanager
     def keeping(self, *, resume: bool) -> Iterator[Self]:
-        """The journal stays only if a failure leaves finished work."""
+        """Open the journal for a run. It is deleted at the end, unless a failure leaves work."""
         self._begin(resume=resume)
         if self.count:
             logger.info("Resuming after %d texts.", self.count)
@@ -41,10 +44,17 @@ class Journal:
             raise
         self.path.unlink(missing_ok=True)
 
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        """Open the journal for appending. Only its owner can read it, whatever the output."""
+        private = partial(os.open, mode=0o600)
+        with reporting_full_disk(self.path), open(self.path, "a+b", opener=private) as stream:
+            yield stream
+
     def _begin(self, *, resume: bool) -> None:
-        """Take up this run's finished records, if any. Another run's are refused or dropped."""
+        """Count the records that this run finished before. Another run's are refused or dropped."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a+b") as stream:
+        with self._open() as stream:
             stream.seek(0)
             header = stream.readline()
             if header == self.header and self.can_resume:
@@ -66,7 +76,7 @@ class Journal:
             stream.write(self.header)
 
     def add(self, records: Iterable[Record]) -> None:
-        with self.path.open("ab") as stream:
+        with self._open() as stream:
             for record in records:
                 stream.write(json.dumps([record.place, native.to_json(record)]).encode() + b"\n")
                 stream.flush()
@@ -74,9 +84,6 @@ class Journal:
 
     def __iter__(self) -> Iterator[Record]:
         with self.path.open("rb") as stream:
-            if next(stream) != self.header or sum(1 for _ in stream) != self.count:
-                self.path.unlink()
-                raise UserError(f"{self.path}: another run wrote here too. Run one at a time.")
             stream.seek(len(self.header))
             for place, value in map(json.loads, stream):
                 record = native.parse({key: value[key] for key in ("text", "triples")}, place)
@@ -84,5 +91,5 @@ class Journal:
 
 
 def _is_whole(line: bytes) -> bool:
-    """A kill may cut the last line short, and a power cut may leave zeros."""
+    """Whether a line is intact. A kill may cut it short, and a power cut may leave zeros."""
     return line.endswith(b"\n") and b"\0" not in line

@@ -6,7 +6,6 @@ from typing import Any
 from ..data.records import Record
 from ..errors import UserError, require
 from ..formats import json_records, native
-from ..formats.reading import parquet
 from ..pipes.loading import extractor_of, load_pipeline
 from .run import Extraction
 
@@ -24,7 +23,7 @@ class RayExtractor:
         self, model: str, *, threshold: float | None = None, find_entities: bool = False
     ) -> None:
         ray = require("ray", "ray")
-        gpu_id = 0 if ray.is_initialized() and ray.get_gpu_ids() else -1  # it hides the others
+        gpu_id = 0 if ray.is_initialized() and ray.get_gpu_ids() else -1  # Ray hides the other GPUs
         nlp = load_pipeline(str(model), gpu_id=gpu_id, threshold=threshold)
         self.extraction = Extraction(nlp, find_entities)
 
@@ -32,25 +31,29 @@ class RayExtractor:
         import pyarrow
         from ray.data.block import BlockAccessor
 
+        from ..formats import parquet
+
         table = BlockAccessor.for_block(BlockAccessor.batch_to_block(batch)).to_arrow()
         names = {name: name.strip().lower() for name in table.column_names}
         if "text" not in names.values():
             raise UserError(f'No column is named "text", only {[*names]}. Rename one.')
         read = table.select([name for name, plain in names.items() if plain in READ_COLUMNS])
-        rows = self._extract(parquet().objects_of(read, "the dataset"))
-        types = {"triples": parquet().TRIPLES, "triples_error": pyarrow.string()}
+        rows = self._extract(parquet.objects_of(read, "the dataset"))
+        types = {"triples": parquet.TRIPLES, "triples_error": pyarrow.string()}
         if extractor_of(self.extraction.nlp).links_mentions:
             moved = [key for row in rows for key in row.keys() & {"other clusters"}]
             types |= dict.fromkeys(["clusters", *moved], pyarrow.json_())
-        return parquet().with_columns(table, rows, types)
+        return parquet.with_columns(table, rows, types)
 
     def _extract(self, rows: Sequence[dict[str, Any] | None]) -> list[dict[str, Any]]:
+        from ..formats.parquet import UNREADABLE
+
         records, results = dict[int, Record](), {}
         for index, row in enumerate(rows):
             try:
                 if row is None:
-                    raise UserError(parquet().UNREADABLE)
-                (record,) = json_records.read_texts([("", row)])
+                    raise UserError(UNREADABLE)
+                (record,) = json_records.texts_of([("", row)])
                 records[index] = self.extraction.check(record)
             except UserError as error:
                 problem = {"triples": None, "triples_error": str(error).lstrip(",: ")}

@@ -27,6 +27,8 @@ WAITING_BYTES = 256_000_000
 
 @dataclass
 class Workers:
+    """Extracts batches of records on Ray, and gives them back in their order."""
+
     model: str
     count: int | None  # None takes every CPU, or every GPU
     on_gpus: bool
@@ -37,7 +39,7 @@ class Workers:
         with connected() as ray:
             try:
                 rows = self._plan(ray, read).iter_batches(batch_size=1, batch_format="pyarrow")
-                # Ray's reader is silent. This one tells the user of bad records as they come up.
+                # The input is read here as well, to report bad records as they come up.
                 for _, row in zip(read(None), rows, strict=True):
                     yield _unpack(row)
             except ray.exceptions.RayError as error:
@@ -86,7 +88,7 @@ def _read(seed: Any, read: BatchReader) -> Iterator[Any]:
 
 
 def _pack(records: list) -> Any:
-    """Arrow would change the types of a record's other keys, so they travel as Ray's own do."""
+    """Pickle records into one cell, since Arrow would change the types of their other keys."""
     return require("pyarrow", "ray").table({"records": [pickle.dumps(records)]})
 
 
@@ -96,7 +98,7 @@ def _unpack(row: Any) -> list:
 
 @contextmanager
 def connected() -> Iterator[Any]:
-    """To the cluster at RAY_ADDRESS, or else to a private instance on this machine."""
+    """Connect to the cluster at RAY_ADDRESS, or else start a private instance on this machine."""
     address = os.environ.get("RAY_ADDRESS") or "local"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

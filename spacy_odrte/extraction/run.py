@@ -1,4 +1,4 @@
-"""From input files to records with triples: streamed, resumable, and past bad records."""
+"""Extracting triples from files, in a stream that can be resumed and that skips bad records."""
 
 import hashlib
 import json
@@ -14,24 +14,25 @@ from spacy.tokens import Doc
 
 from ..data.records import Record
 from ..errors import ErrorHandler, UserError
-from ..files.paths import STDIN
+from ..files.paths import is_stream
 from ..files.reading import digests_of
 from ..formats import native, reading
+from ..formats.registry import type_of
 from ..pipes.loading import extractor_of
 from ..progress import Tracker, untracked
 from .journal import Journal
-from .sources import Check, Source
-from .writing import Writer, write_records
+from .sources import RecordCheck, Source
+from .writing import Writer, output_type, write_records
 
 SCORE_DIGITS = 4
 # A batch ends early at this many characters, so that long texts do not pile up.
 BATCH_CHARACTERS = 200_000
-# spaCy keeps every new word for good, except in a memory zone, where it also caches none.
-# So the first texts, which hold the common words, stay outside one.
+# spaCy keeps every new word for good, except in a memory zone, where it also caches nothing.
+# The first texts hold the common words, so they are read outside a zone.
 CHARACTERS_BEFORE_ZONES = 1_000_000
 
 Batches = Iterable[list[Record]]
-# Gives the same batches at each call. It tells its argument of bad records, or with None the user.
+# Gives the same batches at each call. Bad records go to its argument, or to the user if it is None.
 BatchReader = Callable[[ErrorHandler | None], Batches]
 
 
@@ -46,46 +47,49 @@ def run(
     track: Tracker = untracked,
     workers: Callable[[BatchReader], Batches] | None = None,
 ) -> None:
-    """Raises, once the others are written, if some records were bad.
+    """Extract from every text of `source`, and write the results to `output`.
 
-    `workers` extract in place of this process.
+    If some records were bad, this raises after writing the others. `workers` extract in place of
+    this process.
     """
-    is_stream = output == STDIN or (output.exists() and not output.is_file())
-    if resume and (is_stream or not source.can_be_read_again):
+    if resume and (is_stream(output) or not source.can_be_read_again):
         raise UserError("--resume needs files for both input and output, not pipes. Name them.")
-
-    extraction, is_copied = Extraction(nlp, find_entities), source.is_copied_to(output)
-    if is_copied:
-        reading.parquet().check_fit(source.files)  # refuse before the work, not after it
-        replaced = ["triples"] + ["clusters"] * extractor_of(nlp).links_mentions
-        writer = partial(reading.parquet().write, sources=source.files, replaced=replaced)
+    extraction, copier = Extraction(nlp, find_entities), _copying_writer(nlp, source, output)
 
     def results(skipped: int) -> Iterable[Record]:
         read = partial(_read, source, extraction.check, skipped, nlp.batch_size)
         batches = workers(read) if workers else map(extraction, read(None))
         return track(chain.from_iterable(batches), "Extracting", None)
 
-    written = output
-    if is_stream:
-        write_records(results(0), output, nlp, writer)
+    if is_stream(output):
+        written = output
+        write_records(reading.not_empty(results(0), source.path), output, nlp, writer)
     else:
         # Copying finds a record's row by its place, so then the files may not move.
-        settings = [find_entities, *map(str, source.files if is_copied else ())]
-        fingerprint = _fingerprint(nlp, source, settings) if source.can_be_read_again else None
-        with Journal(output, fingerprint).keeping(resume=resume) as journal:
+        settings = [find_entities, *map(str, source.files if copier else ())]
+        with Journal(output, _fingerprint(nlp, source, settings)).keeping(resume=resume) as journal:
             journal.add(results(journal.count))
-            if source.bad_count and not journal.count:
-                raise UserError(f"{source.path}: no record could be read, and nothing was written.")
-            if source.bad_count and output.exists():
-                written = output.with_name(f"incomplete-{output.name}")
-            write_records(journal, written, nlp, writer)
+            next(reading.not_empty(journal, source.path))  # refuse before the output is touched
+            is_worse = source.bad_count and output.exists()
+            written = output.with_name(f"incomplete-{output.name}") if is_worse else output
+            write_records(journal, written, nlp, copier or writer, permissions_of=output)
     if source.bad_count:
         kept = f" {output} is as it was, and the results are in {written}." * (written != output)
         raise UserError(f"{source.bad_count} bad records or files were skipped.{kept}")
 
 
+def _copying_writer(nlp: Language, source: Source, output: Path) -> Writer | None:
+    """Return a writer that keeps the input's columns, if the output is of the input's type."""
+    file_type = output_type(output)
+    is_same = not source.options.format and {*map(type_of, source.files)} == {file_type}
+    if not (is_same and file_type.copying_writer):
+        return None
+    replaced = ["triples"] + ["clusters"] * extractor_of(nlp).links_mentions
+    return file_type.copying_writer(source.files, replaced)
+
+
 def _read(
-    source: Source, check: Check, skipped: int, size: int, on_error: ErrorHandler | None
+    source: Source, check: RecordCheck, skipped: int, size: int, on_error: ErrorHandler | None
 ) -> Batches:
     return _batches(islice(source.texts(check, on_error), skipped, None), size)
 
@@ -95,7 +99,9 @@ class Extraction:
 
     def __init__(self, nlp: Language, find_entities: bool = False) -> None:
         self.nlp, self.characters_seen = nlp, 0
-        self.check = Check(nlp.max_length, extractor_of(nlp).links_mentions and not find_entities)
+        self.check = RecordCheck(
+            nlp.max_length, extractor_of(nlp).links_mentions and not find_entities
+        )
 
     def __call__(self, records: Iterable[Record]) -> list[Record]:
         batches = _batches(records, self.nlp.batch_size)
@@ -110,7 +116,7 @@ class Extraction:
 
     def _prepare(self, record: Record) -> Doc:
         doc = self.nlp.make_doc(record.text)
-        # An unlabelled DyGIE++ or DocRED record has an empty list, and leaves them to be found.
+        # An unlabelled DyGIE++ or DocRED record has no clusters, so the model has to find them.
         if self.check.reads_clusters and record.fields.get("clusters") is not None:
             listed = native.with_entities(record)
             if listed.clusters or extractor_of(self.nlp).network.finder is None:
@@ -136,11 +142,13 @@ def _batches(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
         yield batch
 
 
-def _fingerprint(nlp: Language, source: Source, settings: Sequence[object]) -> str:
-    """Of the contents, so that the model and the input may have moved."""
+def _fingerprint(nlp: Language, source: Source, settings: Sequence[object]) -> str | None:
+    """Hash the contents of the model and the input, so that a run resumes even if they moved."""
+    if not source.can_be_read_again:
+        return None
     model = sorted(file for file in nlp.path.rglob("*") if file.is_file()) if nlp.path else []
     texts = [file.with_suffix(".txt") for file in source.files if file.suffix == ".ann"]
-    parts: list[object] = [extractor_of(nlp).threshold, source.format, *settings]
+    parts: list[object] = [extractor_of(nlp).threshold, source.options, *settings]
     parts += [reading.id_of(file, source.path) for file in source.files]
     parts += digests_of([*model, *source.files, *filter(Path.exists, texts)])
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

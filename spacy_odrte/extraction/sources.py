@@ -1,6 +1,7 @@
-"""The texts that a command is given."""
+"""The texts that `extract` is given."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,13 +9,15 @@ from spacy.vocab import Vocab
 
 from ..data.records import Record
 from ..errors import ErrorHandler, UserError, logger, tolerating
-from ..files.paths import PARQUET, STDIN, kind_of
+from ..files.paths import is_stream
 from ..files.writing import apart_from_output
 from ..formats import reading
-from ..formats.findings import Findings
+from ..formats.options import ReadOptions
+from ..formats.tools.annotators import reconcile
+from .earlier_output import without_earlier_output
 
 
-class Check(NamedTuple):
+class RecordCheck(NamedTuple):
     """Refuses a record that a pipeline cannot read."""
 
     max_length: int
@@ -28,36 +31,31 @@ class Check(NamedTuple):
 
 
 class Source:
-    """The texts under a path, which is checked at once and read lazily."""
+    """The texts under a path. Its files are listed at once, and read only when needed."""
 
-    def __init__(self, path: Path, output: Path, format: str | None, *, strict: bool) -> None:
-        if format:
-            files = reading.annotated_files(path, format)
-        else:
-            files, others = reading.files_under(path, reading.TEXT_SUFFIXES)
-            reading.warn_of_skipped([file for file in others if file.suffix != ".partial"])
+    def __init__(self, path: Path, output: Path, options: ReadOptions, *, strict: bool) -> None:
+        files = without_earlier_output(reading.text_files(path, options), path, options)
         self.files = apart_from_output(files, output)
-        self.path, self.format, self.strict = path, format, strict
+        self.path, self.options, self.strict = path, options, strict
         self.bad_count = 0
 
-    def texts(self, check: Check, on_error: ErrorHandler | None = None) -> Iterator[Record]:
-        """Bad records are reported and counted, unless `on_error` is given."""
+    def texts(self, check: RecordCheck, on_error: ErrorHandler | None = None) -> Iterator[Record]:
+        """Read the texts. Bad records are reported and counted, unless `on_error` is given."""
         on_error = on_error or self._report
         for record in self._records(on_error):
             with tolerating(on_error):
                 yield check(record)
 
     def _records(self, on_error: ErrorHandler) -> Iterator[Record]:
-        if self.format:
-            records = reading.read_annotated(
-                self.path, Vocab(), self.format, files=self.files, findings=Findings()
-            )
-            yield from map(Record.unannotated, records)
+        if self.options.format:
+            read = (reading.read_file(f, self.path, Vocab(), self.options) for f in self.files)
+            yield from map(Record.unannotated, reconcile(chain.from_iterable(read), self.options))
             return
         for file in self.files:
-            text_id = None if file == STDIN else reading.id_of(file, self.path)
             with tolerating(on_error):
-                yield from reading.read_texts(file, text_id=text_id, on_error=on_error)
+                yield from reading.read_texts(
+                    file, self.options, source=self.path, on_error=on_error
+                )
 
     def _report(self, error: UserError) -> None:
         if self.strict:
@@ -67,8 +65,4 @@ class Source:
 
     @property
     def can_be_read_again(self) -> bool:
-        return all(file != STDIN and file.is_file() for file in self.files)
-
-    def is_copied_to(self, output: Path) -> bool:
-        """From Parquet to Parquet, the input's columns are copied as they are."""
-        return not self.format and {kind_of(file) for file in (*self.files, output)} == {PARQUET}
+        return not any(map(is_stream, self.files))

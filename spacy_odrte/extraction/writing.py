@@ -1,10 +1,6 @@
 """Writing records in the format that a path's extension names."""
 
-import io
-import sys
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,72 +8,43 @@ from spacy.language import Language
 
 from ..data.records import Record
 from ..errors import UserError
-from ..files.paths import PARQUET, STDIN, is_gzipped, kind_of
+from ..files.paths import is_gzipped, kind_of
 from ..files.writing import writing
-from ..formats import docbin, native
-from ..formats.reading import parquet
-from ..formats.sheets import triple_rows
+from ..formats.registry import JSON, OUTPUT_SUFFIXES, FileType, type_of
 
 Writer = Callable[[Iterable[Record], BinaryIO], None]
 
 
-def _write_rows(records: Iterable[Record], stream: BinaryIO, separator: str) -> None:
-    text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
-    triple_rows.write(records, text, separator)
-    text.detach()
-
-
-# These three import their libraries when called, which spares every other command the wait.
-def _write_turtle(records: Iterable[Record], stream: BinaryIO) -> None:
-    from ..graph import turtle
-
-    turtle.write(records, stream)
-
-
-def _write_graphml(records: Iterable[Record], stream: BinaryIO) -> None:
-    from ..graph import building as graph
-
-    graph.write_graphml(records, stream)
-
-
-def _write_page(records: Iterable[Record], stream: BinaryIO) -> None:
-    from ..pictures.pages import triples_page
-
-    triples_page(list(records)).write(stream)
-
-
-WRITERS: dict[str, Writer] = {
-    ".jsonl": native.write_lines,
-    ".ndjson": native.write_lines,
-    ".json": native.write_array,
-    PARQUET: lambda records, stream: parquet().write(records, stream),
-    ".csv": partial(_write_rows, separator=","),
-    ".tsv": partial(_write_rows, separator="\t"),
-    ".ttl": _write_turtle,
-    ".graphml": _write_graphml,
-    ".html": _write_page,
-    ".htm": _write_page,
-    "": native.write_lines,
-}
-
-
-def check_output(path: Path) -> None:
-    if (kind := kind_of(path)) not in (*WRITERS, docbin.SUFFIX):
-        raise UserError(
-            f"{path}: cannot write {kind} files. "
-            "Use .jsonl, .json, .parquet, .spacy, .csv, .tsv, .ttl, .graphml or .html."
-        )
-    if kind == PARQUET:
-        parquet()
-        if is_gzipped(path):
-            raise UserError(f"{path}: Parquet is compressed already. Leave out the .gz.")
+def output_type(path: Path) -> FileType:
+    """Return the type of file to write, or refuse a path that cannot be written."""
+    file_type = type_of(path) if kind_of(path) else JSON
+    if file_type is None or file_type.write is None:
+        suffixes = ", ".join(OUTPUT_SUFFIXES)
+        raise UserError(f"{path}: cannot write {kind_of(path)} files. Use one of {suffixes}.")
+    if file_type.needs_plain_file and is_gzipped(path):
+        raise UserError(f"{path}: this format is compressed already. Leave out the .gz.")
+    file_type.write.load()  # a missing extra is reported now, and not after the work
+    return file_type
 
 
 def write_records(
-    records: Iterable[Record], path: Path, nlp: Language, writer: Writer | None = None
+    records: Iterable[Record],
+    path: Path,
+    nlp: Language,
+    writer: Writer | None = None,
+    permissions_of: Path | None = None,
 ) -> None:
-    """`-` is standard output. `nlp` tokenizes the texts for a DocBin."""
-    check_output(path)
-    writer = writer or WRITERS.get(kind_of(path), partial(docbin.write, nlp=nlp))
-    with nullcontext(sys.stdout.buffer) if path == STDIN else writing(path) as stream:
-        writer(records, stream)
+    """Write to a file, or for `-` to standard output. `nlp` tokenizes the texts for a DocBin."""
+    file_type = output_type(path)
+    assert file_type.write is not None
+    with writing(path, permissions_of) as stream:
+        if writer:
+            writer(records, stream)
+        else:
+            file_type.write(records, stream, *[nlp] * file_type.needs_tokenizer)
+
+
+def write_page(records: Iterable[Record], stream: BinaryIO) -> None:
+    from ..pictures.pages import triples_page  # its libraries are slow to import
+
+    triples_page(list(records)).write(stream)

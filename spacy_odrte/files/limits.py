@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from ..errors import UserError
 
-# For whatever is read whole: a line, a JSON array or a text file.
+# The limit on anything that is read whole: a line, a JSON array or a text file.
 MAX_RECORD_CHARACTERS = 500_000_000
 # A compressed file may expand to the larger of these. Real text expands about 4 to 20 times.
 MIN_EXPANDED_BYTES = 256_000_000
@@ -47,6 +47,7 @@ def check_expansion(packed: int, expanded: int, name: object) -> None:
 
 
 def check_zlib(content: bytes, name: object) -> None:
+    """Check the expanded size of zlib data without holding all of it in memory."""
     decompressor, expanded, rest = zlib.decompressobj(), 0, content
     while rest:
         expanded += len(decompressor.decompress(rest, _CHUNK_BYTES))

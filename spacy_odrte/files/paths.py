@@ -4,7 +4,6 @@ from pathlib import Path
 
 # As an output, it stands for standard output.
 STDIN = Path("-")
-PARQUET = ".parquet"
 
 
 def display_name(path: Path) -> str:

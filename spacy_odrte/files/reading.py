@@ -1,4 +1,4 @@
-"""Opening users' files for reading, and replacing them safely."""
+"""Opening users' files, which may be compressed or not in UTF-8."""
 
 import gzip
 import hashlib
@@ -9,27 +9,31 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
-from ..errors import UserError
+from charset_normalizer import from_bytes
+
+from ..errors import UserError, logger
 from .limits import Expanding, check_expansion, join_lines, lines_of
 from .paths import STDIN, display_name, is_gzipped, kind_of
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers"}
+# How much of a file is looked at to find its encoding.
+SAMPLE_BYTES = 1 << 20
 
 
-def members_of(archive: Path) -> Iterator[Path]:
-    """The visible files of a zip archive, as paths that can only be read."""
+def members_of(archive: Path) -> Iterator[tuple[str, Path]]:
+    """Give the name of each visible file in a zip archive, and a path that can only be read."""
     with archive.open("rb") as stream:
         try:
             opened = _checked_zip(stream, archive)
         except UserError:
             raise
-        except Exception as error:  # zipfile has many kinds, and so has each of its compressors
+        except Exception as error:  # zipfile and its compressors raise many types
             raise UserError(f"{archive}: this is not a whole zip file ({error}).") from error
         for name in sorted(opened.namelist()):
             if (member := zipfile.Path(opened, name)).is_file() and member.name[:1] != ".":
-                yield cast(Path, member)
+                yield name, cast(Path, member)
 
 
 def _checked_zip(stream: BinaryIO, archive: Path) -> zipfile.ZipFile:
@@ -45,9 +49,11 @@ def _checked_zip(stream: BinaryIO, archive: Path) -> zipfile.ZipFile:
 
 @contextmanager
 def reading_bytes(path: Path) -> Iterator[BinaryIO]:
+    """Open a file or standard input, decompressing a file whose name ends in .gz."""
     try:
         with (
-            open(sys.stdin.fileno(), "rb", closefd=False)
+            # Unbuffered, so that a pipe gives what it has and does not wait for more.
+            open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
             if path == STDIN
             else path.open("rb") as raw
         ):
@@ -61,22 +67,41 @@ def reading_bytes(path: Path) -> Iterator[BinaryIO]:
         raise UserError(f"{path}: this is not a whole gzip file ({error}).") from error
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[Iterator[str]]:
-    """The lines, with their ends as they are, so that offsets count the file's own characters.
+def read_lines(path: Path) -> Iterator[str]:
+    """Stream a file's lines with their ends as they are, so that offsets into it stay right.
 
-    Bytes that are not UTF-8 spoil only their own record: pass each through `check_utf8`.
+    Bytes that cannot be decoded spoil only their own record: pass each to `check_decoded`.
     """
+    name = display_name(path)
     if kind_of(path) in WORKBOOK_SUFFIXES:
-        raise UserError(f"{path}: a workbook cannot be read. Save its sheet as CSV in UTF-8.")
-    with (
-        reading_bytes(path) as raw,
-        io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="") as stream,
-    ):
-        yield lines_of(stream, display_name(path))
+        raise UserError(f"{path}: a workbook cannot be read. Save its sheet as CSV.")
+    with reading_bytes(path) as raw, io.BufferedReader(cast(Any, raw), SAMPLE_BYTES) as buffered:
+        encoding = _encoding_of(buffered, name)
+        with io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="") as stream:
+            try:
+                yield from lines_of(stream, name)
+            except UnicodeDecodeError as error:
+                raise UserError(f"{name}: its text is damaged. Save it as UTF-8.") from error
 
 
-def check_utf8(text: str, place: str) -> str:
+def _encoding_of(stream: io.BufferedReader, name: str) -> str:
+    """Ask charset-normalizer which of the encodings that Windows programs save in this is."""
+    sample = stream.peek()
+    # Left to itself, the library takes some valid UTF-8 for Windows-1252, and Windows-1252 for
+    # its neighbours. So it gets few choices, and only Unicode if the sample has a UTF-8 character.
+    choices = ["utf_8", "utf_16", "utf_32"]
+    choices += ["cp1252"] * sample.decode(errors="ignore").isascii()
+    if len(sample) == SAMPLE_BYTES or not stream.seekable():
+        sample = sample[:-4]  # its last character may be cut
+    match = from_bytes(sample, cp_isolation=choices, preemptive_behaviour=False).best()
+    if match is None or match.encoding == "utf_8":
+        return "utf-8-sig"
+    if match.encoding == "cp1252":
+        logger.warning("%s is not UTF-8, and is read as Windows-1252.", name)
+    return match.encoding
+
+
+def check_decoded(text: str, place: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -85,10 +110,15 @@ def check_utf8(text: str, place: str) -> str:
 
 
 def whole_text(lines: Iterable[str], name: str) -> str:
-    return check_utf8(join_lines(lines, name), name)
+    return check_decoded(join_lines(lines, name), name)
+
+
+def read_text(path: Path) -> str:
+    return whole_text(read_lines(path), display_name(path))
 
 
 def digests_of(files: Iterable[Path]) -> list[str]:
+    """Return each file's SHA-256 checksum."""
     digests = []
     for file in files:
         with file.open("rb") as stream:

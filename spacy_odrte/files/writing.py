@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import UserError
 from .paths import STDIN, is_gzipped, is_stream
+from .terminal import Printable
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
@@ -80,7 +81,7 @@ def writing(path: Path, permissions_of: Path | None = None) -> Iterator[BinaryIO
     """Open a stream that replaces `path` once it is complete. `-` is standard output."""
     if path == STDIN:
         with reporting_full_disk("standard output"):
-            yield sys.stdout.buffer
+            yield _guarded(sys.stdout.buffer)
             sys.stdout.buffer.flush()
         return
     with (
@@ -88,7 +89,11 @@ def writing(path: Path, permissions_of: Path | None = None) -> Iterator[BinaryIO
         partial.open("wb") as raw,
         gzip.GzipFile(path.name, "wb", fileobj=raw) if is_gzipped(path) else raw as stream,
     ):
-        yield cast(BinaryIO, stream)
+        yield _guarded(cast(BinaryIO, stream))
+
+
+def _guarded(stream: BinaryIO) -> BinaryIO:
+    return cast(BinaryIO, Printable(stream)) if stream.isatty() else stream
 
 
 @contextmanager
@@ -158,7 +163,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def apart_from_output(files: list[Path], output: Path) -> list[Path]:
-    """The inputs, less the empty file that a shell has just made for standard output."""
+    """Refuse an output that is also an input, unless it is empty, as a shell's `>` leaves it."""
     if output != STDIN and not output.exists():
         return files
     target = os.fstat(1) if output == STDIN else output.stat()

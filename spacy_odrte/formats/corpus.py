@@ -12,6 +12,7 @@ from spacy.vocab import Vocab
 
 from ..data.records import Record
 from ..errors import UserError
+from .options import DEFAULT_OPTIONS, BlankTexts, Merge, ReadOptions
 from .reading import read_annotated
 
 
@@ -19,13 +20,14 @@ def none_annotated(path: Path, text_count: int) -> str:
     return (
         f"{path}: none of its {text_count} texts is annotated with triples. A JSON record needs a "
         '"triples" list, a tool\'s export must be one that holds relations (for Label Studio, JSON '
-        "and not JSON-MIN), and a DocBin must be saved with store_user_data=True."
+        "and not JSON-MIN; for doccano, a project with relation labeling), and a DocBin must be "
+        "saved with store_user_data=True."
     )
 
 
-def read_records(path: Path, vocab: Vocab, format: str | None = None) -> list[Record]:
-    """All texts of `path`, of which at least one must be annotated."""
-    records = list(read_annotated(path, vocab, format))
+def read_records(path: Path, vocab: Vocab, options: ReadOptions = DEFAULT_OPTIONS) -> list[Record]:
+    """Read all the texts of `path`, of which at least one must be annotated."""
+    records = list(read_annotated(path, vocab, options))
     if all(record.facts is None for record in records):
         raise UserError(none_annotated(path, len(records)))
     return records
@@ -52,7 +54,7 @@ def check_entity_types(nlp: Language, examples: Iterable[Example], path: Path) -
 
 
 def with_gold_entities(example: Example) -> Example:
-    """If the reference has clusters, the other side gets them and its sentences, for `docre`."""
+    """Copy the reference's clusters and sentences to the predicted side, for `docre` to use."""
     predicted, reference = example.predicted.copy(), example.reference
     record = Record.of(reference, "", {})
     if reference.has_annotation("SENT_START"):
@@ -60,17 +62,27 @@ def with_gold_entities(example: Example) -> Example:
     return Example(record.give_entities(predicted), reference)
 
 
-def read_examples(path: Path, nlp: Language, format: str | None = None) -> list[Example]:
-    return [example_of(record, nlp) for record in read_records(path, nlp.vocab, format)]
+def read_examples(
+    path: Path, nlp: Language, options: ReadOptions = DEFAULT_OPTIONS
+) -> list[Example]:
+    return [example_of(record, nlp) for record in read_records(path, nlp.vocab, options)]
 
 
 def build_corpus(
-    path: Path | None, format: str | None = None, gold_entities: bool = False
+    path: Path | None,
+    format: str | None = None,
+    gold_entities: bool = False,
+    columns: dict[str, str] | None = None,
+    negative_labels: list[str] | None = None,
+    blank_texts: BlankTexts = "auto",
+    merge: Merge = "vote",
 ) -> Callable[[Language], Iterator[Example]]:
+    """Build the corpus reader. Its settings are those of `ReadOptions`, and `gold_entities`."""
     if path is None:
         raise ValueError(Errors.E913)
-    # spaCy calls a corpus for every epoch and evaluation, and its notices are wanted once.
-    records = cache(lambda vocab: read_records(Path(path), vocab, format))
+    options = ReadOptions.of(format, columns, negative_labels, blank_texts, merge)
+    # spaCy calls the reader for every epoch and evaluation, but notices should appear only once.
+    records = cache(lambda vocab: read_records(Path(path), vocab, options))
 
     def read(nlp: Language) -> Iterator[Example]:
         check_entity_types(nlp, (example_of(each, nlp) for each in records(nlp.vocab)), path)

@@ -3,22 +3,21 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
-from spacy.vocab import Vocab
 
 from ..data.records import Fact, Mention, Record
 from ..data.triples import Cluster, Row, stored_clusters, stored_rows, unplaced_triples
 from ..errors import UserError
 from ..files.limits import check_zlib
 from ..files.reading import reading_bytes
+from . import native
 from .findings import Findings
+from .input_file import InputFile
 
-SUFFIX = ".spacy"
 # The user data key of a record's other fields, such as its id. They are kept as JSON, since
 # msgpack would turn lists into tuples.
 FIELDS_KEY = "odrte_fields"
@@ -26,7 +25,7 @@ _STORED = TypeAdapter(tuple[list[Row], list[tuple[str, str, str]], list[Cluster]
 
 
 def record_of(doc: Doc | Span, place: str) -> Record:
-    """A span's record has only its triples, with offsets in its own text."""
+    """Return the record of a document, or of a span with offsets into the span's own text."""
     if isinstance(doc, Span):
 
         def moved(span: Span) -> Mention:
@@ -38,7 +37,15 @@ def record_of(doc: Doc | Span, place: str) -> Record:
     return Record.of(doc, place, {**json.loads(doc.user_data.get(FIELDS_KEY, "{}"))})
 
 
-def read_records(path: Path, vocab: Vocab) -> Iterator[Record]:
+def to_json(doc: Doc | Span) -> dict[str, Any]:
+    """Return a text and its triples as plain data, laid out like a line of the native file."""
+    if not isinstance(doc, Doc | Span):
+        raise TypeError(f"This takes one document, such as nlp(text), not {doc!r:.60}.")
+    return native.to_json(record_of(doc, ""))
+
+
+def read(file: InputFile) -> Iterator[Record]:
+    path, vocab = file.path, file.vocab
     try:
         with reading_bytes(path) as stream:
             content = stream.read()
@@ -84,6 +91,7 @@ def _as_doc(record: Record, nlp: Language, findings: Findings) -> Doc:
 
 
 def with_fields(doc: Doc, fields: dict[str, Any]) -> Doc:
+    """Keep a record's other keys on its document."""
     if others := {key: item for key, item in fields.items() if key not in ("text", "triples")}:
         doc.user_data[FIELDS_KEY] = json.dumps(others)
     return doc

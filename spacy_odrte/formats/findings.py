@@ -1,12 +1,12 @@
 """Counting what is wrong with a data set or is lost from it, each kind with an example."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..data.records import Record
-from ..errors import logger
+from ..errors import UserError, logger
 
-# Each completes a sentence that begins with a number.
+# The message for each kind of finding. A count goes in front of it.
 KINDS = {
     # In reading.
     "negative": "relations are labelled as no relation, and are read as negatives",
@@ -16,16 +16,23 @@ KINDS = {
     "in_not_accepted": "relations are in rejected or skipped tasks, and are left out",
     "unsubmitted": "relations are predictions or drafts that nobody submitted, and are left out",
     "merged": "texts were annotated more than once, and their annotations are merged",
-    "outvoted": "triples are from under half of a text's annotators, and are left out",
+    "outvoted": "triples are from under half of a text's annotators, and are left out (if the "
+    "files are one person's successive exports, pass --merge union)",
     "overruled": "triples are not in their task's ground truth, and are left out",
-    "blank": "texts have no label at all, and are read as having no fact",
-    "untouched": "texts are in long runs without any label, and are read as not yet annotated",
+    "blank": "texts have no relation, and are read as negatives (if they are not annotated yet, "
+    "pass --blank-texts unannotated)",
+    "untouched": "texts have no relation, and are read as not annotated yet (if they are "
+    "negatives, pass --blank-texts negative)",
+    "bad_entity": "entities cannot be read, and are left out",
+    "bad_relation": "relations are incomplete or cannot be read, and are left out",
+    "past_end": "entities end past their text, and are cut at its end",
     "discontinuous": "entities are discontinuous, and are widened to take in their gaps",
-    "misplaced": "listed entities are not at their offsets, and are placed by their strings",
+    "misplaced": "entities are not at their offsets, and are placed by their strings",
     "not_text": "relations join something other than stretches of the text, and are left out",
     "event": "events are left out, since they are not triples",
     "qualifier": "qualifiers of a triple, such as a time or a place, are left out",
     "odd_clusters": "clusters keys do not hold mentions' [start, end] characters, and are not read",
+    "odd_entities": "entities keys hold another tool's data, and are not read",
     "attribute": "attributes, notes and further labels are left out",
     "unknown_key": "keys of a triple or an entity are not read, or kept by convert",
     "differing_cell": "cells of other columns differ from their text's first row, and are left out",
@@ -48,6 +55,8 @@ KINDS = {
     "unseen": "dev triples have a relation that the training data lacks",
 }
 MAX_EXAMPLE_LENGTH = 120
+# The subject of these is a message that says what is wrong.
+_BAD = "bad_entity", "bad_relation"
 
 
 class Findings:
@@ -57,10 +66,27 @@ class Findings:
 
     def add(self, kind: str, subject: object, place: str) -> None:
         if not self.counts[kind]:
-            self.examples[kind] = f"{subject!r:.{MAX_EXAMPLE_LENGTH}} in {place}"
+            quoted = f"{subject!r:.{MAX_EXAMPLE_LENGTH}} in {place}"
+            self.examples[kind] = f"{place}, {subject}".rstrip(".") if kind in _BAD else quoted
         self.counts[kind] += 1
 
+    def collect(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Count the records' notes as they pass, and refuse data that is mostly unreadable."""
+        bad, triples, entities = [], 0, 0
+        for record in records:
+            for note in record.notes:
+                self.add(*note)
+            bad += [note for note in record.notes if note.kind in _BAD]
+            triples, entities = triples + len(record.facts or ()), entities + len(record.entities)
+            yield record
+        if bad and (not triples or len(bad) > triples + entities):
+            raise UserError(
+                f"{bad[0].place}, {bad[0].subject} In all, {len(bad)} annotations cannot be read, "
+                f"which leaves {triples} triples."
+            )
+
     def check_triples(self, record: Record) -> None:
+        """Count the triples that are repeated, or whose entities are not in the text."""
         seen = set()
         for fact in record.facts or ():
             if fact.strings in seen:

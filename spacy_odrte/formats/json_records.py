@@ -1,59 +1,47 @@
-"""Reading objects from JSON or JSON Lines, and recognising each one's format."""
+"""Reading JSON and JSON Lines, and turning objects of any layout into records."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
 from ..data.records import Record
 from ..errors import ErrorHandler, UserError, stop, tolerating
-from ..files.reading import check_utf8, whole_text
+from ..files.reading import check_decoded, whole_text
 from . import native
-from .fields import FieldError, field_errors
-from .research import casrel, docred, duie, dygie, spert, tplinker
-from .tools import doccano, label_studio, prodigy
-from .tools.annotators import leave_out_negatives
+from .fields import field_errors
+from .input_file import InputFile
+from .negatives import leave_out_negatives
+from .options import DEFAULT_OPTIONS, ReadOptions
+from .registry import LAYOUTS, recognise
+from .sheets import columns, reader
+from .tools import label_studio
 
+# Each object comes with its place, such as "train.jsonl, line 3".
 Objects = Iterable[tuple[str, dict[str, Any]]]
 
-PARSERS: dict[str, Callable[[dict[str, Any], str], Record]] = {
-    "native": native.parse,
-    "prodigy": prodigy.parse,
-    "label-studio": label_studio.parse,
-    "doccano": doccano.parse,
-    "tplinker": tplinker.parse,
-    "casrel": casrel.parse,
-    "spert": spert.parse,
-    "dygie": dygie.parse,
-    "duie": duie.parse,
-    "docred": docred.parse,
-}
-# Keys that settle the format.
-_MARKS = {
-    "triples": "native",
-    "triple_list": "casrel",
-    "relation_list": "tplinker",
-    "spo_list": "duie",
-    "vertexSet": "docred",
-    "_input_hash": "prodigy",
-}
-_MISSPELT = {"triples", "triple", "triplets", "triple_list"}
+
+def read(file: InputFile) -> Iterator[Record]:
+    return records_of(_read_objects(file), file)
 
 
-def read_objects(lines: Iterable[str], name: str, on_error: ErrorHandler = stop) -> Objects:
-    """Each object with its place, such as "train.jsonl, line 3". JSON Lines is streamed."""
-    for place, value in _read_values(iter(lines), name, on_error):
+def read_texts(file: InputFile) -> Iterator[Record]:
+    return texts_of(_read_objects(file), file.options, file.on_error)
+
+
+def _read_objects(file: InputFile) -> Objects:
+    for place, value in _read_values(file.lines, file.name, file.on_error):
         if isinstance(value, dict):
             yield place, value
         else:
-            on_error(
-                UserError(f'{place}: expected an object with a "text", but found {value!r:.60}.')
-            )
+            problem = f'expected an object with a "text", but found {value!r:.60}.'
+            file.on_error(UserError(f"{place}: {problem}"))
 
 
 def _read_values(
     lines: Iterator[str], name: str, on_error: ErrorHandler
 ) -> Iterator[tuple[str, Any]]:
+    """Stream JSON Lines, or load a file that is one array or one indented object."""
     filled = ((number, line) for number, line in enumerate(lines, start=1) if not line.isspace())
     for count, (number, line) in enumerate(filled):
         if count == 0 and (line.strip() == "{" or line.lstrip().startswith("[")):
@@ -63,7 +51,8 @@ def _read_values(
             return
         place = f"{name}, line {number}"
         with tolerating(on_error):
-            yield place, _load(check_utf8(line.rstrip(), place), name, number)
+            # Files that were joined end to end each keep their byte order mark.
+            yield place, _load(check_decoded(line.rstrip().lstrip("\ufeff"), place), name, number)
 
 
 def _load(source: str, name: str, first_line: int) -> Any:
@@ -78,71 +67,62 @@ def _load(source: str, name: str, first_line: int) -> Any:
         raise UserError(f"{name}, line {first_line}: cannot read this JSON ({error}).") from error
 
 
-def recognise(value: dict[str, Any]) -> str:
-    for key, format in _MARKS.items():
-        if key in value:
-            return format
-    has_text, has_relations = "text" in value, "relations" in value
-    if "data" in value and (value.keys() & {"annotations", "completions"} or not has_text):
-        return "label-studio"
-    if has_text and has_relations:
-        first = _first_of(value["relations"])
-        if value.keys() & {"answer", "spans"} or first.keys() & {"child", "child_span"}:
-            return "prodigy"
-        if "from_id" in first or "start_offset" in _first_of(value.get("entities")):
-            return "doccano"
-        if _first_of(value.get("tokens")):
-            return "prodigy"
-    if has_relations or not has_text:
-        for key, format in (("sentences", "dygie"), ("sents", "docred"), ("tokens", "spert")):
-            if key in value:
-                return format
-    return "doccano" if has_relations else "native"
-
-
-def _first_of(items: Any) -> dict[str, Any]:
-    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
+def records_of(objects: Objects, file: InputFile) -> Iterator[Record]:
+    """Read objects as annotated data. Two layouts need all their objects, and so come last."""
+    options, tasks, rows = file.options, [], []
+    for place, given in objects:
+        value = _with_text(given, options)
+        layout = options.format or recognise(value)
+        if "text" not in value:
+            _refuse_export_without_relations(value, place)
+        if layout == "label-studio":
+            tasks.append((place, value))
+        elif (
+            layout == "native" and "triples" not in value and columns.is_triple_row(given, options)
+        ):
+            rows.append((place, given))
+        else:
+            yield parse_annotated(value, place, options.format)
+    yield from map(leave_out_negatives, label_studio.parse_all(tasks, options.merge))
+    yield from reader.read_objects(rows, file.name, options)
 
 
 def parse_annotated(value: dict[str, Any], place: str, format: str | None = None) -> Record:
-    recognised = format or recognise(value)
-    if recognised == "native":
-        with field_errors(place):
-            return _parse_native(value, place)
-    advice = "" if format else f" The record was read as {recognised}; --from names another format."
+    layout = format or recognise(value)
+    is_guess = not format and layout != "native"
+    advice = f" The record was read as {layout}; --from names another format." * is_guess
     with field_errors(place, advice):
-        return leave_out_negatives(PARSERS[recognised](value, place))
+        record = LAYOUTS[layout].parse(value, place)
+    return record if layout == "native" else leave_out_negatives(record)
 
 
-def _parse_native(value: dict[str, Any], place: str) -> Record:
-    for key in value if "triples" not in value else ():
-        if key.strip().lower() in _MISSPELT:
-            raise FieldError(key, 'this is not a known field. Name it "triples".')
-    is_doccanos = "start_offset" in _first_of(value.get("entities")) and "relations" in value
-    if is_doccanos or (isinstance(tweet := value.get("entities"), dict) and "text" not in tweet):
-        # Another tool's key, which passes through.
-        record = native.parse(value | {"entities": None}, place)
-        record.fields["entities"] = value["entities"]
-        return record
-    return native.parse(value, place)
+def _refuse_export_without_relations(value: dict[str, Any], place: str) -> None:
+    if {"annotation_id", "annotator"} <= value.keys():
+        raise UserError(
+            f"{place}: this is Label Studio's JSON-MIN export, which holds no relations. Export "
+            "the project again as JSON."
+        )
+    if isinstance(value.get("data"), str) and isinstance(value.get("label"), list):
+        raise UserError(
+            f"{place}: this doccano export holds no relations. Create the project with "
+            '"Use relation labeling", and export it as JSONL.'
+        )
 
 
-def read_annotated(objects: Objects, format: str | None) -> Iterator[Record]:
-    """Label Studio's tasks are read together, at the end."""
-    tasks = []
-    for place, value in objects:
-        if (format or recognise(value)) == "label-studio":
-            tasks.append((place, value))
-        else:
-            yield parse_annotated(value, place, format)
-    yield from map(leave_out_negatives, label_studio.parse_all(tasks))
+def _with_text(value: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """Copy the key that the user named as the text to "text"."""
+    key = columns.named_text(value, options)
+    return value if key is None else value | {"text": value[key]}
 
 
-def read_texts(objects: Objects, on_error: ErrorHandler = stop) -> Iterator[Record]:
-    """Other keys pass through unchecked, unless the text has to be put together from them."""
+def texts_of(
+    objects: Objects, options: ReadOptions = DEFAULT_OPTIONS, on_error: ErrorHandler = stop
+) -> Iterator[Record]:
+    """Read the objects' texts. The other keys of an object with a "text" pass through unchecked."""
+    objects = ((place, _with_text(value, options)) for place, value in objects)
     for is_studio, run in groupby(objects, lambda each: _is_studio_task(each[1])):
         if is_studio:
-            yield from map(Record.unannotated, label_studio.parse_all(list(run)))
+            yield from map(Record.unannotated, label_studio.parse_all(run))
             continue
         for place, value in run:
             with tolerating(on_error), field_errors(place):

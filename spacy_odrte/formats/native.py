@@ -24,13 +24,14 @@ def _not_blank(name: str) -> str:
 Name = Annotated[str, AfterValidator(_not_blank)]
 
 
-# Other tools' names for a mention's fields. Passing over them would misread the mention.
+# Other tools' names for a mention's fields. Ignoring these keys would misread the mention.
 NEAR_MISSES = {"type", "start_char", "end_char", "start_offset", "end_offset", "span", "offset"}
 LINK_KEYS = "head_cluster", "tail_cluster"
+_MISSPELT_TRIPLES = {"triples", "triple", "triplets", "triple_list"}
 
 
 class Part(Schema):
-    """A triple or a mention, whose unknown keys have nowhere to go."""
+    """A triple or a mention. Its unknown keys are kept only so that a notice can name them."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -61,6 +62,7 @@ class NativeMention(Part):
         return {"text": value}
 
     def resolve(self, text: str, field: str) -> Mention:
+        """Check the mention against its text, and trim the whitespace at its edges."""
         start, end, label = self.start, self.end, (self.label or "").strip()
         if start is None and end is None:
             if not (self.text or "").strip():
@@ -93,7 +95,7 @@ class NativeTriple(Part):
     score: float | None = None
 
     def resolve(self, text: str, field: str) -> Fact:
-        """What this reads of the extra keys is taken out of them."""
+        """Check the triple against its text. The extra keys that this reads are removed."""
         extra = self.model_extra or {}
         links = {key: extra.pop(key) for key in LINK_KEYS if type(extra.get(key)) is int}
         if (evidence := evidence_in(extra.get("evidence"), text)) is not None:
@@ -116,6 +118,14 @@ class NativeRecord(NativeText):
 
 
 def parse(value: dict[str, Any], place: str) -> Record:
+    for key in value if "triples" not in value else ():
+        if key.strip().lower() in _MISSPELT_TRIPLES:
+            raise FieldError(key, 'this is not a known field. Name it "triples".')
+    if _is_foreign(foreign := value.get("entities")):
+        record = parse(value | {"entities": None}, place)
+        record.fields["entities"] = foreign
+        record.note("odd_entities", foreign)
+        return record
     parsed = NativeRecord.model_validate(value)
     text = parsed.text
     facts = [each.resolve(text, f"triples[{i}]") for i, each in enumerate(parsed.triples or ())]
@@ -126,15 +136,20 @@ def parse(value: dict[str, Any], place: str) -> Record:
     record.lists_entities = parsed.entities is not None
     parts = [part for each in parsed.triples or () for part in (each, each.head, each.tail)]
     for part in (*parts, *(parsed.entities or ())):
-        record.notes += [("unknown_key", key) for key in part.model_extra or ()]
-    record.check_clusters()
-    if "clusters" in value and record.clusters is None:
-        record.notes.append(("odd_clusters", value["clusters"]))
+        record.note_each("unknown_key", part.model_extra or ())
+    if "clusters" in value and record.check_clusters() is None:
+        record.note("odd_clusters", value["clusters"])
     return record
 
 
+def _is_foreign(entities: Any) -> bool:
+    """Whether an `entities` key is another tool's, as in a tweet or a doccano export."""
+    first = entities[0] if isinstance(entities, list) and entities else entities
+    return isinstance(first, dict) and not {key.lower() for key in first} & {"text", "start"}
+
+
 def with_entities(record: Record) -> Record:
-    """A text whose keys were passed over, with its `entities` read if they are in our form."""
+    """Read the `entities` key of a text that was read without its annotation, if it is valid."""
     with suppress(ValidationError, FieldError):
         listed = parse({"text": record.text, "entities": record.fields.get("entities")}, "")
         return replace(record, entities=listed.entities)
@@ -151,7 +166,9 @@ def to_json(record: Record) -> dict[str, Any]:
 
 
 def _fact_json(fact: Fact) -> dict[str, Any]:
-    value = {key: item for key, item in fact._asdict().items() if item not in (None, ())}
+    value = {key: item for key, item in fact._asdict().items() if item not in (None, (), [])}
+    if fact.evidence:
+        value["evidence"] = list(map(list, fact.evidence))
     return value | {"head": _mention_json(fact.head), "tail": _mention_json(fact.tail)}
 
 

@@ -1,4 +1,4 @@
-"""Offsets in other units than Python's characters: tokens, and what browsers and Windows count."""
+"""Reading offsets that a browser or Windows has counted differently from Python."""
 
 import re
 from bisect import bisect_left
@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..data.records import Mention
-from .fields import FieldError
+from ..data.triples import trimmed
 from .native import NativeMention
 from .placing import is_word_edge
 
@@ -23,12 +23,14 @@ class Stretch(NamedTuple):
 
 
 class Units(NamedTuple):
+    """A way of counting the positions in a text."""
+
     utf16: bool = False  # an emoji counts twice, as in JavaScript
     short_line_ends: bool = False  # "\r\n" counts once
     shift: int = 0  # a byte order mark was counted
 
     def converter(self, text: str) -> Callable[[int], int]:
-        """From an offset in these units to one in characters. One outside the text stays so."""
+        """Return a function from these units to characters. It keeps offsets outside the text."""
         widths = [1] * len(text)
         for match in _ASTRAL.finditer(text) if self.utf16 else ():
             widths[match.start()] = 2
@@ -45,7 +47,7 @@ USUAL_UNITS = CHARACTERS, UTF16, Units(short_line_ends=True), Units(True, True)
 def fit_offsets(
     text: str, stretches: Sequence[Stretch], candidates: Iterable[Units] = USUAL_UNITS
 ) -> Callable[[int], int]:
-    """The converter of the first units under which the most stretches fit the text."""
+    """Return the converter of the way of counting under which the most stretches fit."""
     best, most = int, -1
     for units in candidates:
         convert = int if units == CHARACTERS else units.converter(text)
@@ -58,7 +60,7 @@ def fit_offsets(
 
 
 def fits(text: str, stretch: Stretch) -> bool:
-    """Whether it holds what is quoted or, with nothing quoted, whole words."""
+    """Whether a stretch holds the text that it quotes, or whole words if it quotes nothing."""
     start, end, quoted = stretch
     found = text[start:end]
     if not 0 <= start < end <= len(text):
@@ -66,33 +68,14 @@ def fits(text: str, stretch: Stretch) -> bool:
     if quoted is not None:
         # Tools write a line break in a quotation as a space, or as a backslash and an n.
         return found.split() in (quoted.split(), quoted.replace("\\n", " ").split())
-    start, end = end - len(found.lstrip()), start + len(found.rstrip())
+    start, end = trimmed(found, start)
     return start < end and is_word_edge(text, start) and is_word_edge(text, end)
 
 
 def mention_at(
     text: str, stretch: Stretch, label: str | None, field: str, convert: Callable[[int], int] = int
 ) -> Mention:
+    """Return the mention at a stretch, or raise a FieldError if it does not fit the text."""
     start, end, quoted = stretch = Stretch(convert(stretch.start), convert(stretch.end), stretch[2])
     doubted = None if fits(text, stretch) else quoted
     return NativeMention(text=doubted, start=start, end=end, label=label).resolve(text, field)
-
-
-class Tokens:
-    """A tokenized text, which is the tokens joined by spaces."""
-
-    def __init__(self, tokens: Sequence[str]) -> None:
-        self.text = " ".join(tokens)
-        self.starts = list(accumulate((len(token) + 1 for token in tokens), initial=0))
-
-    def mention(self, start: int, end: int, label: str, field: str) -> Mention:
-        """The tokens from `start` up to `end`."""
-        if not 0 <= start < end < len(self.starts):
-            raise FieldError(
-                field,
-                f"tokens {start} to {end - 1} are not a stretch of the {len(self.starts) - 1} "
-                "tokens, which count from 0. Correct the offsets.",
-            )
-        return mention_at(
-            self.text, Stretch(self.starts[start], self.starts[end] - 1), label, field
-        )

@@ -3,19 +3,23 @@
 import base64
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, count, groupby, islice
+from functools import partial
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import pyarrow as arrow
-from pyarrow import parquet
-
 from ..data.records import Record
-from ..errors import ErrorHandler, UserError, stop
+from ..errors import UserError, require
 from ..files.limits import check_expansion
-from . import native
+from . import json_records, native
+from .input_file import InputFile
+from .options import DEFAULT_OPTIONS, ReadOptions
+from .sheets.columns import text_columns
+
+arrow = require("pyarrow", "parquet")
+parquet = require("pyarrow.parquet", "parquet")
 
 ROWS_AT_ONCE = 1024
 UNREADABLE = "a value cannot be read, such as text that is not UTF-8. Correct it."
@@ -51,63 +55,74 @@ def _places(path: Path) -> Iterator[str]:
     return (f"{path}, row {number}" for number in count(1))
 
 
-def read_objects(path: Path, on_error: ErrorHandler = stop) -> Iterator[tuple[str, dict[str, Any]]]:
-    rows = chain.from_iterable(objects_of(table, str(path)) for table in _tables(path))
-    for place, row in zip(_places(path), rows, strict=False):
+def read(file: InputFile) -> Iterator[Record]:
+    return json_records.records_of(_read_objects(file), file)
+
+
+def read_texts(file: InputFile) -> Iterator[Record]:
+    return json_records.texts_of(_read_objects(file), file.options, file.on_error)
+
+
+def _read_objects(file: InputFile) -> json_records.Objects:
+    rows = chain.from_iterable(objects_of(t, file.name, file.options) for t in _tables(file.path))
+    for place, row in zip(_places(file.path), rows, strict=False):
         if row is None:
-            on_error(UserError(f"{place}: {UNREADABLE}"))
+            file.on_error(UserError(f"{place}: {UNREADABLE}"))
         else:
             yield place, row
 
 
-def objects_of(table: Any, name: str) -> Sequence[dict[str, Any] | None]:
-    """The rows as JSON would hold them, with None for each that cannot be read."""
+def objects_of(
+    table: Any, name: str, options: ReadOptions = DEFAULT_OPTIONS
+) -> Sequence[dict[str, Any] | None]:
+    """Return the rows as JSON would hold them, with None for a row that cannot be read."""
     keys = _keys_of(table)
     if len(set(keys)) < len(keys):
         raise UserError(f"{name}: two columns have one name. Rename one.")
     try:
         table.validate(full=True)
-        columns = dict(zip(keys, map(_values_of, table.columns), strict=True))
+        texts = text_columns(keys, options)
+        columns = {key: _values_of(table[i], is_text=key in texts) for i, key in enumerate(keys)}
     except (ValueError, OverflowError):
         if len(table) <= 1:
             return [None] * len(table)
-        return [objects_of(table.slice(i, 1), name)[0] for i in range(len(table))]
+        return [objects_of(table.slice(i, 1), name, options)[0] for i in range(len(table))]
     if "triples" in columns:
         columns["triples"] = _without_nulls(columns["triples"])
     return [dict(zip(keys, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _keys_of(table: Any) -> list[str]:
-    """The column of texts may be named in any letter case."""
+    """Return the column names, with a "text" in any letter case put in lower case."""
     keys = table.column_names
     return keys if "text" in keys else ["text" if k.strip().lower() == "text" else k for k in keys]
 
 
-def _values_of(column: Any) -> list[Any]:
+def _values_of(column: Any, *, is_text: bool) -> list[Any]:
     if isinstance(column.type, arrow.JsonType):
         return [json.loads(cell or "null") for cell in column.to_pylist()]
-    if arrow.types.is_timestamp(column.type):  # Python's have no nanoseconds
+    if arrow.types.is_timestamp(column.type):  # Python's times have no nanoseconds
         column = column.cast(_TEXT)
-    return json.loads(json.dumps(column.to_pylist(), default=_as_text), parse_constant=_as_null)
+    cells = column.to_pylist()
+    if is_text:  # Hive and Impala store text as plain bytes
+        cells = [cell.decode() if isinstance(cell, bytes) else cell for cell in cells]
+    # JSON has no NaN or infinity, so those become null.
+    return json.loads(json.dumps(cells, default=_as_text), parse_constant=lambda _: None)
 
 
 def _as_text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def _as_null(_: str) -> None:
-    """JSON has no NaN."""
-
-
 def _without_nulls(value: Any) -> Any:
-    """A struct has all its fields, where JSON leaves some out."""
+    """Drop the null fields of structs, which stand for keys that JSON would leave out."""
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def with_columns(table: Any, rows: Sequence[dict[str, Any]], types: Mapping[str, Any]) -> Any:
-    """The table with a column of each of `types`, in place of any of that name."""
+    """Add a column from `rows` for each of `types`, replacing any column of that name."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for key, kind in types.items():
         cells = [row.get(key) for row in rows]
@@ -117,8 +132,8 @@ def with_columns(table: Any, rows: Sequence[dict[str, Any]], types: Mapping[str,
     return arrow.table(columns, metadata=table.schema.metadata)
 
 
-def shared_schema(files: Iterable[Path]) -> Any:
-    """With the first file's metadata. A file that cannot be opened is reported in reading."""
+def _shared_schema(files: Iterable[Path]) -> Any:
+    """Return a schema that fits all the readable files, with the first file's metadata."""
     schemas: list[Any] = []
     for path in files:
         with _fitting(path):
@@ -128,13 +143,18 @@ def shared_schema(files: Iterable[Path]) -> Any:
     return schemas[0] if schemas else arrow.schema([])
 
 
-def check_fit(files: Sequence[Path]) -> None:
-    """A shared type may not hold every value, as a float cannot a large integer."""
-    empty = shared_schema(files).empty_table()
+def copying_writer(files: Sequence[Path], replaced: Iterable[str]) -> Callable[..., None]:
+    """Return a writer that copies the columns of `files`, apart from the `replaced` ones.
+
+    This checks every value now, before any work is done: the type that the files share may not
+    hold them all, as a float cannot hold a large integer.
+    """
+    empty = _shared_schema(files).empty_table()
     for path in files:
         with _fitting(path), suppress(UserError):
             for table in _tables(path):
                 arrow.concat_tables([empty, table], promote_options="permissive")
+    return partial(write, sources=files, replaced=replaced)
 
 
 @contextmanager
@@ -149,7 +169,7 @@ def _fitting(path: Path) -> Iterator[None]:
 
 
 def _widened(schema: Any) -> Any:
-    """Other files may lack a column, or add to its categories."""
+    """Make every column nullable and leave room for more categories, for other files' sake."""
     types = [
         arrow.dictionary(arrow.int32(), kind.value_type, kind.ordered)
         if arrow.types.is_dictionary(kind)
@@ -165,10 +185,10 @@ def write(
     sources: Sequence[Path] = (),
     replaced: Iterable[str] = (),
 ) -> None:
-    """Records that came from the Parquet `sources` keep their columns, but for those `replaced`."""
-    # The types take a pass of their own.
+    """Write the records. Those read from `sources` keep their columns, except the `replaced`."""
+    # The records are read twice, first to find the columns' types.
     records = list(records) if isinstance(records, Iterator) else records
-    kept = shared_schema(sources).empty_table()
+    kept = _shared_schema(sources).empty_table()
     types = _column_types(records, leaving={*_keys_of(kept)} - {*replaced})
     originals, remaining = _original_rows(sources), iter(records)
     with parquet.ParquetWriter(stream, with_columns(kept, [], types).schema) as writer:
@@ -189,15 +209,17 @@ def _original_rows(sources: Iterable[Path]) -> Iterator[tuple[str, Any]]:
             yield from zip(_places(path), rows, strict=False)
 
 
-def _slices(rows: Iterable[tuple[Any, int]]) -> Iterator[Any]:
-    """Adjacent rows stay together, since joining each slice copies all its categories."""
-    for _, run in groupby(enumerate(rows), lambda item: (id(item[1][0]), item[1][1] - item[0])):
-        (_, (table, start)), *others = run
-        yield table.slice(start, 1 + len(others))
+def _slices(rows: Iterable[tuple[Any, int]]) -> list[Any]:
+    """Cut rows from their tables in as few slices as possible, since each copies its categories."""
+    runs: list[tuple[Any, int, int]] = []
+    for table, index in rows:
+        continues = runs and runs[-1][0] is table and runs[-1][2] == index
+        runs.append((table, runs.pop()[1] if continues else index, index + 1))
+    return [table[start:end] for table, start, end in runs]
 
 
 def _column_types(records: Iterable[Record], leaving: set[str]) -> dict[str, Any]:
-    """A key whose values are nested, or of several types, is a column of JSON."""
+    """Choose each column's type. Nested values, or values of several types, are stored as JSON."""
     seen = defaultdict(set)
     for record in records:
         for key, value in native.to_json(record).items():

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from itertools import chain
 
 from ..data.records import Fact, Mention
+from ..data.triples import Offsets
 
-Offsets = tuple[int, int]
 _SENTENCE_END = re.compile(r"[.!?]\s|[\u3002\uff01\uff1f]|\n\s*\n")
 # What makes a mention part of a compound, as in "Jean-Paul", "1.5" and "C++".
 _JOINED_BEFORE = re.compile(r"\w[-.,/]$")
@@ -19,10 +19,10 @@ MAX_ACRONYM_LENGTH = 4
 
 
 def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> dict[str, list[Offsets]]:
-    """Give offsets, in place, to each mention that has none and occurs in the text.
+    """Give offsets to each mention that has none and occurs in the text, changing the lists.
 
-    Mentions inside a longer entity are a last resort. Of the others, a triple takes the two with
-    the fewest sentence ends between them, then ones outside compounds, then the first.
+    Occurrences inside a longer entity are a last resort. Of the others, a triple takes the two with
+    the fewest sentence ends between them, then those outside compounds, then the first.
     Returns the places that each string could have taken.
     """
     mentions = [*entities, *(m for fact in facts for m in (fact.head, fact.tail))]
@@ -36,47 +36,67 @@ def place_facts(text: str, facts: list[Fact], entities: list[Mention]) -> dict[s
     found = {s: [p for p in places if p not in covered] or places for s, places in found.items()}
     sentence_ends = [match.end() for match in _SENTENCE_END.finditer(text)]
 
-    def places_of(mention: Mention) -> list[Offsets]:
+    # The choices are cached, since a name may occur thousands of times and in as many triples.
+    @cache
+    def choices(mention: Mention, part: tuple[int, int | None] = (0, None)) -> _Choices:
         start, end = mention.start, mention.end
-        return found[mention.text] if start is None or end is None else [(start, end)]
+        places = found[mention.text] if start is None or end is None else [(start, end)]
+        return _Choices(text, places[slice(*part)], sentence_ends)
 
-    def sentence_of(place: Offsets) -> int:
-        return bisect_right(sentence_ends, place[0])
+    @cache
+    def placed_pair(head: Mention, tail: Mention) -> tuple[Mention, Mention]:
+        heads, tails = choices(head), choices(tail)
+        if len(heads.places) > 1 and heads.places == tails.places:
+            heads, tails = choices(head, (0, 1)), choices(tail, (1, None))
+        one, other = _nearest(heads.sentences, tails.sentences)
+        return heads.place(head, one), tails.place(tail, other)
 
-    def rank(place: Offsets) -> tuple[bool, Offsets]:
-        before = text[max(0, place[0] - 2) : place[0]]
-        return bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(text, place[1])), place
-
-    def placed(mention: Mention, places: list[Offsets]) -> Mention:
-        if not places:
-            return mention
-        start, end = min(places, key=rank)
-        return Mention(text[start:end], start, end, mention.label)
-
-    entities[:] = [placed(entity, places_of(entity)) for entity in entities]
+    entities[:] = [choices(entity).place(entity) for entity in entities]
     for i, fact in enumerate(facts):
-        heads, tails = places_of(fact.head), places_of(fact.tail)
-        if heads == tails and len(heads) > 1:
-            heads, tails = heads[:1], tails[1:]
-        if heads and tails:
-            nearest = _nearest(list(map(sentence_of, heads)), list(map(sentence_of, tails)))
-            heads = [place for place in heads if sentence_of(place) == nearest[0]]
-            tails = [place for place in tails if sentence_of(place) == nearest[1]]
-        facts[i] = fact._replace(head=placed(fact.head, heads), tail=placed(fact.tail, tails))
+        head, tail = placed_pair(fact.head, fact.tail)
+        facts[i] = fact._replace(head=head, tail=tail)
     return found
 
 
-def _nearest(ones: list[int], others: list[int]) -> tuple[int, int]:
-    """The first of the closest pairs from two sorted lists."""
-    pairs = (
-        (one, other)
-        for one in ones
-        for other in others[max(0, bisect_left(others, one) - 1) : bisect_left(others, one) + 1]
-    )
-    return min(pairs, key=lambda pair: abs(pair[0] - pair[1]))
+class _Choices:
+    """The places that a mention can take, with the best one in each sentence."""
+
+    def __init__(self, text: str, places: list[Offsets], sentence_ends: list[int]) -> None:
+        self.text, self.places = text, places
+        # The key None holds the best place in the whole text.
+        self.best: dict[int | None, Offsets] = {}
+        for place in sorted(places, key=lambda place: (_is_in_compound(text, place), place)):
+            self.best.setdefault(None, place)
+            self.best.setdefault(bisect_right(sentence_ends, place[0]), place)
+        self.sentences = sorted(key for key in self.best if key is not None)
+
+    def place(self, mention: Mention, sentence: int | None = None) -> Mention:
+        return (
+            Mention.at((*self.best[sentence], mention.label), self.text) if self.best else mention
+        )
+
+
+def _is_in_compound(text: str, place: Offsets) -> bool:
+    before = text[max(0, place[0] - 2) : place[0]]
+    return bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(text, place[1]))
+
+
+def _nearest(ones: list[int], others: list[int]) -> tuple[int | None, int | None]:
+    """Return the first of the closest pairs from two sorted lists, walking only the shorter."""
+
+    def neighbours(number: int, numbers: list[int]) -> list[int]:
+        index = bisect_left(numbers, number)
+        return numbers[max(0, index - 1) : index + 1]
+
+    if len(ones) <= len(others):
+        pairs = [(one, other) for one in ones for other in neighbours(one, others)]
+    else:
+        pairs = [(one, other) for other in others for one in neighbours(other, ones)]
+    return min(pairs, key=lambda pair: (abs(pair[0] - pair[1]), pair)) if pairs else (None, None)
 
 
 def _nested(places: set[Offsets]) -> set[Offsets]:
+    """Return the places that lie inside another."""
     nested, furthest = set(), 0
     for start, end in sorted(places, key=lambda place: (place[0], -place[1])):
         if end <= furthest:
@@ -86,7 +106,10 @@ def _nested(places: set[Offsets]) -> set[Offsets]:
 
 
 class Finder:
-    """Whole words come before letters inside a word; within each, the closest spelling wins."""
+    """Finds a string's occurrences in one text, allowing for small differences in spelling.
+
+    Whole words come before letters inside a word. Within each, the closest spelling wins.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -145,7 +168,7 @@ def _starts(text: str, needle: str) -> Iterator[int]:
 
 
 def _joins_words(character: str) -> bool:
-    """Chinese and Japanese put no mark between words, so each wide character stands alone."""
+    """Whether a character continues a word. In Chinese and Japanese, any may begin a word."""
     is_letter = unicodedata.category(character)[0] in "LMN"
     return is_letter and unicodedata.east_asian_width(character) != "W"
 

@@ -1,11 +1,11 @@
-"""Triples as a graph in which mentions of the same name are one node, and GraphML."""
+"""Building a graph of triples, in which the mentions of one name are one node."""
 
 import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import networkx
 from spacy.tokens import Doc, Span
@@ -14,15 +14,15 @@ from ..data.clusters import fullest
 from ..data.records import Fact, Mention, Record
 from ..formats.docbin import record_of
 
-# The characters on each side of a triple that its edge quotes, and the most from its middle.
+# An edge quotes its triple with this many characters on each side, up to a limit on the whole.
 CONTEXT_LENGTH = 60
 MAX_QUOTED_LENGTH = 400
-# What XML cannot hold.
+# The characters that XML cannot hold.
 _UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def each_of(docs: Any) -> Iterator[Any]:
-    """One document or span, or several."""
+    """Iterate over one document or span, or over several."""
     for each in [docs] if isinstance(docs, Doc | Span | str) else docs:
         if not isinstance(each, Doc | Span):
             raise TypeError(f"This takes documents, such as nlp(text), not {each!r:.60}.")
@@ -32,7 +32,7 @@ def each_of(docs: Any) -> Iterator[Any]:
 def to_graph(
     docs: Doc | Span | Iterable[Doc | Span], ids: Iterable[Any] | None = None
 ) -> networkx.MultiDiGraph:
-    """The documents' triples. `ids` name the documents, which are otherwise numbered from 0."""
+    """Return a graph of the documents' triples. `ids` name the documents in place of 0, 1, 2."""
     records: Iterable[Record] = (record_of(doc, str(i)) for i, doc in enumerate(each_of(docs)))
     if ids is not None:
         pairs = zip(records, [ids] if isinstance(ids, str) else ids, strict=True)
@@ -43,7 +43,7 @@ def to_graph(
 
 
 def graph_of(records: Iterable[Record]) -> networkx.MultiDiGraph:
-    """One edge for each distinct triple of each text, from its mention with the best score."""
+    """Build a graph with an edge for each distinct triple of each text, at its best score."""
     graph: networkx.MultiDiGraph = networkx.MultiDiGraph()
     types: defaultdict[str, Counter[str]] = defaultdict(Counter)
     edge_count = 0
@@ -68,7 +68,7 @@ def graph_of(records: Iterable[Record]) -> networkx.MultiDiGraph:
 
 
 def _with_full_names(record: Record) -> list[Fact]:
-    """All the mentions of an entity are one node, so each takes its cluster's name."""
+    """Return the triples with each end named after its cluster, so that an entity is one node."""
     facts, names = record.facts or [], dict[tuple, str]()
     for index, cluster in enumerate(record.clusters or ()):
         name = record.text[slice(*fullest(cluster)[:2])]
@@ -88,12 +88,12 @@ def _with_full_names(record: Record) -> list[Fact]:
 
 
 def name_of(text: str) -> str:
-    """Spellings that differ only in whitespace or Unicode form are one name."""
+    """Normalize a name, so that differences in whitespace or Unicode form do not count."""
     return _UNWRITABLE.sub("\ufffd", unicodedata.normalize("NFC", " ".join(text.split())))
 
 
 def _provenance(fact: Fact, record: Record) -> dict[str, Any]:
-    """An attribute named plainly "source" would clash with networkx's own exports."""
+    """Return an edge's score and origin. networkx reserves the plain name "source"."""
     head, _, tail, score = fact[:4]
     source = record.fields.get("id", record.place)
     source = source if isinstance(source, str) else json.dumps(source)
@@ -112,13 +112,3 @@ def _quote(text: str, start: int, end: int) -> str:
         f"{text[start : start + half]}…{text[end - half : end]}" if is_long else text[start:end]
     )
     return "…" * (start > 0) + quoted + "…" * (end < len(text))
-
-
-def write_graphml(records: Iterable[Record], stream: BinaryIO) -> None:
-    graph = graph_of(records)
-    # Graph tools show the attribute "label".
-    for name, attributes in graph.nodes(data=True):
-        attributes["label"] = name
-    for _, _, attributes in graph.edges(data=True):
-        attributes["label"] = attributes["relation"]
-    networkx.write_graphml_xml(graph, stream)

@@ -1,4 +1,4 @@
-"""Triples as RDF Turtle. Each also stands as an `rdf:Statement`, which has its score and source."""
+"""Writing the graph as RDF Turtle, with an `rdf:Statement` for each edge's score and source."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -15,7 +15,7 @@ ODRTE = Namespace("urn:odrte:term:")
 
 
 class _OwnPrefixes(NamespaceManager):
-    """A prefix that rdflib makes up may end inside a percent escape, which is not a valid IRI."""
+    """Stops rdflib from inventing prefixes, which may end inside a percent escape."""
 
     def compute_qname(self, uri: str, generate: bool = True) -> tuple[str, URIRef, str]:
         return super().compute_qname(uri, generate=False)

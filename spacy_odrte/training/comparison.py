@@ -17,6 +17,7 @@ from ..evaluation.report import evaluate
 from ..files.reading import digests_of
 from ..files.writing import replacing
 from ..formats.corpus import read_examples
+from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..formats.reading import annotated_files
 from ..formats.sheets.score_table import write_scores
 from ..pipes.loading import create_pipeline, extractor_of, load_pipeline
@@ -42,7 +43,7 @@ class Experiment:
     test: Path
     output: Path
     dev: Path | None = None
-    format: str | None = None
+    options: ReadOptions = DEFAULT_OPTIONS
     match: Match | None = None
     find_entities: bool = False
     epochs: int = 0
@@ -54,10 +55,10 @@ class Experiment:
     def run(self, configs: Mapping[str, Config], seeds: int) -> Scores:
         """A seed at a time, so that a stopped experiment has as many runs of each config."""
         paths = filter(None, (self.train, self.test, self.dev))
-        data = [digests_of(annotated_files(path, self.format)) for path in paths]
+        data = [digests_of(annotated_files(path, self.options)) for path in paths]
         # A mistake is better found before hours of training.
         pipelines = list(map(create_pipeline, configs.values()))
-        test = read_examples(self.test, pipelines[0], self.format)
+        test = read_examples(self.test, pipelines[0], self.options)
         kinds = {extractor_of(nlp).links_mentions for nlp in pipelines}
         match, is_mixed = self.match, len(kinds) > 1
         if match is None and True in kinds and any(has_clusters(eg.reference) for eg in test):
@@ -79,7 +80,7 @@ class Experiment:
     def _scores(
         self, config: Config, folder: Path, data: list[list[str]], rule: Rule
     ) -> dict[str, float]:
-        settings = [config.to_str(), data, self.format, list(rule), self.epochs]
+        settings = [config.to_str(), data, self.options, list(rule), self.epochs]
         fingerprint = hashlib.sha256(srsly.json_dumps(settings).encode()).hexdigest()
         record = folder / "scores.json"
         if record.exists():
@@ -96,7 +97,7 @@ class Experiment:
             resume=True,
             annotations=self.annotations,
             track=self.track,
-            format=self.format,
+            options=self.options,
             epochs=self.epochs,
             gpu_id=self.gpu_id,
         )
@@ -110,7 +111,7 @@ class Experiment:
 
     def _evaluate(self, model: Path, rule: Rule) -> dict[str, Any]:
         nlp = load_pipeline(str(model), gpu_id=self.gpu_id)
-        test = read_examples(self.test, nlp, self.format)
+        test = read_examples(self.test, nlp, self.options)
         has_ign = rule.match == "cluster" and any(has_clusters(eg.reference) for eg in test)
-        known = read_examples(self.train, nlp, self.format) if has_ign else None
+        known = read_examples(self.train, nlp, self.options) if has_ign else None
         return evaluate(nlp, test, train=known, track=self.track, **rule._asdict())

@@ -20,6 +20,7 @@ from ..evaluation.inspection import check_before_training
 from ..evaluation.report import predict_examples
 from ..formats import native
 from ..formats.corpus import example_of, read_records, with_gold_entities
+from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..pipes.loading import create_pipeline, extractor_of, select_device, training_settings
 from ..progress import Tracker, untracked
 from ..scoring.calibration import Calibration
@@ -54,7 +55,7 @@ def train(
     output: Path,
     *,
     dev_path: Path | None = None,
-    format: str | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
     epochs: int = 0,
     gpu_id: int = -1,
     resume: bool = False,
@@ -67,8 +68,8 @@ def train(
     nlp = create_pipeline(config)
     settings = training_settings(nlp)
     seed, extractor = settings["seed"], extractor_of(nlp)
-    records = read_records(train_path, nlp.vocab, format)
-    dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, format)
+    records = read_records(train_path, nlp.vocab, options)
+    dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, options)
     examples, dev = ([example_of(each, nlp) for each in own] for own in (records, dev_records))
     check_before_training(records, examples, dev_records)
     if dev_path is None:

@@ -1,4 +1,4 @@
-"""Reading OntoNotes Normal Form, ours or the corpus's own."""
+"""Reading OntoNotes Normal Form, as we write it or as the OntoNotes corpus has it."""
 
 import re
 from collections import defaultdict
@@ -13,10 +13,12 @@ from spacy.vocab import Vocab
 
 from ...data.clusters import COREF_KEY, write_clusters
 from ...data.layers import CONSTITUENTS, PREDICATE, ROLES, SENSES
+from ...data.records import Record
 from ...errors import UserError
 from ...files.paths import display_name
-from ...files.reading import reading, whole_text
-from .syntax import ladders_of, unescape, unguard
+from ...files.reading import read_text, whole_text
+from ..input_file import InputFile
+from .syntax import node_ends_of, unescape, unguard
 from .trees import read_tree
 
 _HEADING = re.compile(r"^(\S.*):\n-+\n", re.MULTILINE)
@@ -33,7 +35,7 @@ Labelled = tuple[int, int, str, str]  # a start and an end among the leaves, a l
 
 @dataclass
 class _Contents:
-    """Offsets count leaves through the whole file."""
+    """What has been read of a file so far. Offsets count leaves from the start of the file."""
 
     leaves: list[tuple[str, str]] = field(default_factory=list)
     spaces: list[bool] = field(default_factory=list)
@@ -41,7 +43,7 @@ class _Contents:
     spans: defaultdict[str, list[Labelled]] = field(default_factory=lambda: defaultdict(list))
     chains: list[list[Labelled]] = field(default_factory=list)
     plain: str = ""
-    ladders: list[list[int]] = field(default_factory=list)
+    node_ends: list[list[int]] = field(default_factory=list)
 
     def add_tree(self, body: str) -> None:
         leaves, phrases = read_tree(body)
@@ -50,17 +52,19 @@ class _Contents:
         self.leaves += leaves
         self.spaces += _spaces(leaves, self.plain)
         self.spans[CONSTITUENTS] += [(shift + a, shift + b, label, "") for a, b, label in phrases]
-        self.ladders = ladders_of(len(leaves), phrases)
-        self.ladders[0].append(len(leaves))  # the top node
+        self.node_ends = node_ends_of(len(leaves), phrases)
+        self.node_ends[0].append(len(leaves))  # the top node
 
     def add_leaves(self, body: str) -> None:
+        """Read the names, senses and propositions that are noted under a sentence's leaves."""
         leaf, role = 0, ""
         for line in body.splitlines():
             if match := _LEAF.fullmatch(line):
                 leaf = int(match[1])
             elif match := _NOTE.match(line):
                 self._add_note(match[1], match[2].strip(), leaf)
-            elif (match := _POINTER.match(line)) and (role := match[1] or role) not in ("v", "C-v"):
+            elif match := _POINTER.match(line):
+                role = match[1] or role  # a line without a role continues the one above
                 self._add_argument(role, int(match[2]), int(match[3]), is_named=bool(match[1]))
 
     def _add_note(self, kind: str, note: str, leaf: int) -> None:
@@ -76,9 +80,11 @@ class _Contents:
             self.spans[ROLES].append((*here, PREDICATE, unescape(note)))
 
     def _add_argument(self, role: str, leaf: int, height: int, *, is_named: bool) -> None:
-        """A further piece of an argument joins the last one if they touch."""
+        """Add a piece of an argument, joining it to the previous piece if the two touch."""
+        if role in ("v", "C-v"):  # the predicate itself, which its "prop" note has added
+            return
         shift, roles = self.starts[-1], self.spans[ROLES]
-        start, end = shift + leaf, shift + self.ladders[leaf][height]
+        start, end = shift + leaf, shift + self.node_ends[leaf][height]
         goes_on = role.startswith("C-") or not is_named
         if goes_on and roles[-1][1:3] == (start, role.removeprefix("C-")):
             roles[-1] = roles[-1][0], end, *roles[-1][2:]
@@ -86,7 +92,7 @@ class _Contents:
             roles.append((start, end, role, ""))
 
     def add_chains(self, body: str) -> None:
-        """Sentences are numbered through the file, whatever its sections."""
+        """Read a section's coreference chains, whose sentence numbers count through the file."""
         for match in filter(None, map(_CHAIN_LINE.match, body.splitlines())):
             if match[1]:
                 self.chains.append([])
@@ -120,7 +126,7 @@ class _Contents:
 
 
 def _spaces(leaves: list[tuple[str, str]], plain: str) -> list[bool]:
-    """Whether a space follows each leaf. All have one if they do not spell the plain sentence."""
+    """Find which leaves a space follows. If they do not spell the sentence, assume all."""
     rest, spaces = " ".join(unguard(plain).split()) + " ", []
     at = 0
     for tag, word in leaves:
@@ -157,7 +163,11 @@ def from_onf(text: str, vocab: Vocab, name: str = "The text") -> Doc:
 
 
 def read_onf(path: str | Path, vocab: Vocab | None = None) -> Doc:
-    """A file's text and layers, as one document."""
-    name = display_name(Path(path))
-    with reading(Path(path)) as lines:
-        return from_onf(whole_text(lines, name), Vocab() if vocab is None else vocab, name)
+    """Read a .onf file's text and layers into one document."""
+    path = Path(path)
+    return from_onf(read_text(path), Vocab() if vocab is None else vocab, display_name(path))
+
+
+def read(file: InputFile) -> Iterator[Record]:
+    doc = from_onf(whole_text(file.lines, file.name), file.vocab, file.name)
+    yield Record.of(doc, file.name, {"id": file.text_id})

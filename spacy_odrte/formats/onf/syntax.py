@@ -1,14 +1,13 @@
-"""OntoNotes Normal Form: what its reader and its writer share."""
+"""The rules, headings and escapes of OntoNotes Normal Form."""
 
 import re
 from collections.abc import Sequence
 
 from .trees import Phrase
 
-SUFFIX = ".onf"
 SENTENCE_RULE, CHAINS_RULE = "-" * 120, "=" * 120
 ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
-# It draws nothing. It keeps a text's own rules and escapes from being read as the format's.
+# An invisible character that we put into text that would look like a rule or a bracket's code.
 JOINER = "\u2060"
 _LOOKALIKE = re.compile("-{100}(?=-)|={100}(?==)|-[LR](?=RB-)")
 _GUARD = re.compile(f"(-{{100}}|={{100}}|-[LR]){JOINER}")
@@ -36,9 +35,9 @@ def heading(name: str) -> str:
     return f"{name}:\n{'-' * (len(name) + 1)}\n"
 
 
-def ladders_of(count: int, phrases: Sequence[Phrase]) -> list[list[int]]:
-    """For each leaf, the end of each node that begins there, by height."""
-    ladders = [[leaf + 1] for leaf in range(count)]
+def node_ends_of(count: int, phrases: Sequence[Phrase]) -> list[list[int]]:
+    """For each leaf, list where the nodes that begin at it end, from the lowest node up."""
+    node_ends = [[leaf + 1] for leaf in range(count)]
     for start, end, _ in reversed(phrases):
-        ladders[start].append(end)
-    return ladders
+        node_ends[start].append(end)
+    return node_ends

@@ -12,7 +12,7 @@ MAX_INDENT = 120
 
 
 def read_tree(text: str) -> tuple[list[Leaf], list[Phrase]]:
-    """The phrases come parents first, without the top node."""
+    """Parse a tree into its leaves and its phrases, parents first and without the top node."""
     leaves: list[Leaf] = []
     phrases: list[Phrase] = []
     unclosed = []
@@ -33,9 +33,9 @@ def read_tree(text: str) -> tuple[list[Leaf], list[Phrase]]:
 
 
 def tree_lines(leaves: Sequence[Leaf], phrases: Sequence[Phrase]) -> list[str]:
-    """One line for each leaf. `phrases` nest, and come parents first."""
+    """Write a tree with one line for each leaf. `phrases` must nest, and come parents first."""
     pending, lines = [(0, len(leaves), "TOP"), *phrases][::-1], []
-    unclosed: list[tuple[int, int]] = []  # each one's end, and its children's column
+    unclosed: list[tuple[int, int]] = []  # each open phrase's end, and its children's indent
     for i, (tag, word) in enumerate(leaves):
         line = " " * min(MAX_INDENT, unclosed[-1][1] if unclosed else 0)
         while pending and pending[-1][0] == i:

@@ -9,12 +9,12 @@ from itertools import accumulate
 from spacy.tokens import Doc, Span
 
 from ...data.layers import get_chains, get_constituents, get_propositions, get_senses
-from .syntax import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, ladders_of, unguard
+from .syntax import CHAINS_RULE, SENTENCE_RULE, escape, guard, heading, node_ends_of, unguard
 from .trees import Phrase, tree_lines
 
 
 class _Writer:
-    """Whitespace tokens are not leaves."""
+    """Lays out one document. Its leaves are its tokens, apart from whitespace tokens."""
 
     def __init__(self, doc: Doc) -> None:
         self.doc = doc
@@ -29,7 +29,7 @@ class _Writer:
         self.chains = [chain for own in get_chains(doc) if (chain := [*filter(self.place, own)])]
 
     def place(self, span: Span) -> tuple[int, int, int] | None:
-        """Its sentence, and its start and end there. It is cut at that sentence's end."""
+        """Return a span's sentence, and its start and end among that sentence's leaves."""
         start, end = self.before[span.start], self.before[span.end]
         if start == end:
             return None
@@ -64,24 +64,24 @@ class _Writer:
             if place := self.place(predicate):
                 sentence = self.sentences[place[0]]
                 count = self.before[sentence.end] - self.before[sentence.start]
-                ladders = ladders_of(count, self.phrases[place[0]])
+                node_ends = node_ends_of(count, self.phrases[place[0]])
                 lines = [
                     f"prop:  {escape(frame)}",
                     *self.pointers("v", place, [[place[2]]] * count),
                 ]
                 for argument in arguments:
                     if (own := self.place(argument)) and own[0] == place[0]:
-                        lines += self.pointers(escape(argument.label_), own, ladders)
+                        lines += self.pointers(escape(argument.label_), own, node_ends)
                 self.notes[self.before[predicate.start]] += lines
 
     def pointers(
-        self, role: str, place: tuple[int, int, int], ladders: list[list[int]]
+        self, role: str, place: tuple[int, int, int], node_ends: list[list[int]]
     ) -> Iterator[str]:
-        """An argument that is no single node goes on under C-, as in CoNLL's data."""
+        """Point at the nodes that make up an argument. Later nodes get C-, as in CoNLL's data."""
         number, start, end = place
         while start < end:
-            stop = max(each for each in ladders[start] if each <= end)
-            pointer = f"{start}:{bisect_right(ladders[start], stop) - 1},"
+            stop = max(each for each in node_ends[start] if each <= end)
+            pointer = f"{start}:{bisect_right(node_ends[start], stop) - 1},"
             yield f" {role:<10} * -> {pointer:<5} {self.quote(number, start, stop)}"
             start, role = stop, f"C-{role.removeprefix('C-')}"
 
@@ -113,4 +113,5 @@ class _Writer:
 
 
 def to_onf(doc: Doc) -> str:
+    """Return a document's text and layers in OntoNotes Normal Form."""
     return "\n\n".join(_Writer(doc).blocks()) + "\n"

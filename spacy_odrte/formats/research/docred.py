@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, product
+from itertools import chain, product
 from typing import Annotated, Any, BinaryIO, cast
 
 from pydantic import Field
@@ -14,8 +14,7 @@ from ...data.triples import Offsets
 from ...errors import UserError
 from ..fields import FieldError, Schema, look_up
 from ..native import Name
-from ..offsets import Tokens
-from .dygie import document_fields
+from .tokens import Tokens
 from .wikidata import PROPERTY_NAMES
 
 
@@ -39,10 +38,10 @@ class DocredRecord(Schema):
 
 
 def parse(value: dict[str, Any], place: str) -> Record:
-    """A relation joins the two nearest mentions of its entities."""
+    """Read a document. Each triple joins the two nearest mentions of its entities."""
     parsed = DocredRecord.model_validate(value)
-    tokens = Tokens(list(chain.from_iterable(parsed.sents)))
-    firsts = list(accumulate(map(len, parsed.sents), initial=0))
+    tokens = Tokens(parsed.sents)
+    firsts = tokens.firsts
 
     def mention(given: DocredMention, field: str) -> tuple[int, Mention]:
         sentence, (start, end) = given.sent_id, given.pos
@@ -76,7 +75,7 @@ def parse(value: dict[str, Any], place: str) -> Record:
         facts.append(Fact(head, relation, tail, None, label.h, label.t, evidence))
     mentions = [[each for _, each in cluster] for cluster in clusters.values()]
     fields = {"id": value["title"]} if "title" in value else {}
-    fields |= parsed.other_keys(value) | document_fields(tokens, parsed.sents, mentions)
+    fields |= parsed.other_keys(value) | tokens.document_fields(mentions)
     entities = list(dict.fromkeys(chain.from_iterable(mentions)))
     annotation = None if parsed.labels is None else facts
     return Record(place, tokens.text, annotation, entities, fields)
@@ -87,7 +86,7 @@ def _distance(head: tuple[int, Mention], tail: tuple[int, Mention]) -> tuple[int
 
 
 def write_submission(records: Iterable[Record], stream: BinaryIO) -> None:
-    """The `result.json` that DocRED's evaluation takes: one object for each fact."""
+    """Write the `result.json` that DocRED's evaluation takes, with one object for each triple."""
     stream.write(json.dumps([row for record in records for row in _submitted(record)]).encode())
 
 

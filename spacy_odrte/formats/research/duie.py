@@ -36,7 +36,8 @@ class DuieRecord(NativeText):
 
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = DuieRecord.model_validate(value)
-    facts, notes = [], list[tuple]()
+    facts: list[Fact] = []
+    record = Record(place, parsed.text, facts, fields=parsed.other_keys(value))
     for i, (triple, given) in enumerate(zip(parsed.spo_list, value["spo_list"], strict=True)):
         if not (name := (triple.object.get(MAIN_SLOT) or "").strip()):
             raise FieldError(
@@ -45,8 +46,8 @@ def parse(value: dict[str, Any], place: str) -> Record:
         head = Mention(triple.subject, label=triple.subject_type or "")
         tail = Mention(name, label=triple.object_type.get(MAIN_SLOT) or "")
         facts.append(Fact(head, triple.predicate, tail))
-        notes += [("qualifier", slot) for slot in triple.object.items() if slot[0] != MAIN_SLOT]
+        record.note_each("qualifier", (s for s in triple.object.items() if s[0] != MAIN_SLOT))
         if isinstance(given, dict):
-            notes += [("unknown_key", key) for key in triple.other_keys(given)]
-    occurrences = place_facts(parsed.text, facts, [])
-    return Record(place, parsed.text, facts, [], parsed.other_keys(value), occurrences, notes=notes)
+            record.note_each("unknown_key", triple.other_keys(given))
+    record.occurrences = place_facts(parsed.text, facts, [])
+    return record

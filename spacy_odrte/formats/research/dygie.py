@@ -1,14 +1,12 @@
-"""The DyGIE++ format: a document's sentences, with inclusive token offsets through all of them."""
+"""The DyGIE++ format: sentences of tokens, with inclusive offsets that count through the text."""
 
-from itertools import accumulate, chain
-from typing import Any, cast
+from itertools import chain
+from typing import Any
 
 from ...data.records import Fact, Mention, Record
-from ...data.structure import with_clusters
-from ...data.triples import Place
 from ..fields import Schema
 from ..native import Name
-from ..offsets import Tokens
+from .tokens import Tokens
 
 
 class DygieRecord(Schema):
@@ -21,7 +19,7 @@ class DygieRecord(Schema):
 
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = DygieRecord.model_validate(value)
-    tokens = Tokens(list(chain.from_iterable(parsed.sentences)))
+    tokens = Tokens(parsed.sentences)
     entities = [
         tokens.mention(first, last + 1, label, f"ner[{s}][{i}]")
         for s, own in enumerate(parsed.ner)
@@ -43,24 +41,12 @@ def parse(value: dict[str, Any], place: str) -> Record:
         for i, cluster in enumerate(parsed.clusters or ())
     ]
     fields = {"id": value["doc_key"]} if "doc_key" in value else {}
-    fields |= parsed.other_keys(value) | document_fields(
-        tokens, parsed.sentences, None if parsed.clusters is None else clusters
+    fields |= parsed.other_keys(value) | tokens.document_fields(
+        None if parsed.clusters is None else clusters
     )
     record = Record(
         place, tokens.text, None if parsed.relations is None else facts, entities, fields
     )
     record.lists_entities = record.facts is not None and "ner" in value
-    record.notes += [("event", event) for own in parsed.events for event in own]
+    record.note_each("event", chain.from_iterable(parsed.events))
     return record
-
-
-def document_fields(
-    tokens: Tokens, sentences: list[list[str]], clusters: list[list[Mention]] | None
-) -> dict[str, Any]:
-    """Sentences and coreference, kept beside the triples as character offsets."""
-    firsts = list(accumulate(map(len, filter(None, sentences)), initial=0))[:-1]
-    fields = {"sentence_starts": [tokens.starts[first] for first in firsts]}
-    if clusters is None:
-        return fields
-    places = [[cast(Place, each[1:]) for each in cluster] for cluster in clusters if cluster]
-    return with_clusters(fields, tokens.text, places)

@@ -5,7 +5,7 @@ from typing import Any
 from ...data.records import Fact, Record
 from ..fields import Schema, look_up
 from ..native import Name
-from ..offsets import Tokens
+from .tokens import Tokens
 
 
 class SpertEntity(Schema):
@@ -28,7 +28,7 @@ class SpertRecord(Schema):
 
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = SpertRecord.model_validate(value)
-    tokens = Tokens(parsed.tokens)
+    tokens = Tokens([parsed.tokens])
     entities = {
         i: tokens.mention(entity.start, entity.end, entity.type, f"entities[{i}]")
         for i, entity in enumerate(parsed.entities)

@@ -34,24 +34,14 @@ class TplinkerRecord(NativeText):
 def parse(value: dict[str, Any], place: str) -> Record:
     parsed = TplinkerRecord.model_validate(value)
     text = parsed.text
-    # Some preprocessing scripts write wrong spans into entity_list, beside the right strings.
-    misplaced = [
-        e
-        for e in parsed.entity_list
-        if e.char_span and not fits(text, Stretch(*e.char_span, e.text))
-    ]
-    for entity in misplaced:
-        entity.char_span = None
-    listed = [
-        _mention(
-            text,
-            each.text,
-            each.char_span,
-            "" if each.type == NO_TYPE else each.type,
-            "entity_list",
-        )
-        for each in parsed.entity_list
-    ]
+    record, listed = Record(place, text, fields=parsed.other_keys(value)), []
+    for entity in parsed.entity_list:
+        span, label = entity.char_span, "" if entity.type == NO_TYPE else entity.type
+        # Some preprocessing scripts write wrong spans into entity_list, beside the right strings.
+        if span and not fits(text, Stretch(*span, entity.text)):
+            record.note("misplaced", entity.text)
+            span = None
+        listed.append(_mention(text, entity.text, span, label, "entity_list"))
     by_place = {entity[:3]: entity.label for entity in reversed(listed)}
     by_string = {entity.text: entity.label for entity in reversed(listed)}
 
@@ -67,12 +57,8 @@ def parse(value: dict[str, Any], place: str) -> Record:
         )
         for i, each in enumerate(parsed.relation_list)
     ]
-    entities = list(dict.fromkeys(listed))
-    occurrences = place_facts(text, facts, entities)
-    record = Record(
-        place, text, facts, [*dict.fromkeys(entities)], parsed.other_keys(value), occurrences
-    )
-    record.notes += [("misplaced", entity.text) for entity in misplaced]
+    record.occurrences = place_facts(text, facts, listed)
+    record.facts, record.entities = facts, list(dict.fromkeys(listed))
     return record
 
 

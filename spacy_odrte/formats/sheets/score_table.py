@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ...choices import Scores
 from ...errors import UserError, logger
-from ...files.reading import reading
+from ...files.reading import read_lines
 from ...files.writing import writing
 from .spreadsheet import NoHeader, guard, read_rows, unguard
 
 _HEADING = re.compile(r"(.+?)[\W_]+((?:thesis[\W_]+)?(?:ign[\W_]+)?f1|precision|recall)", re.I)
-# The last is a first column without a heading, as pandas writes its index.
+# Columns that only number the runs. "#1" is a first column without a heading, as pandas writes.
 NUMBERINGS = {"seed", "run", "id", "#", "#1"}
 SUMMARIES = {"mean", "average", "avg", "median", "sd", "std", "stdev", "total", "sum", "min", "max"}
 NO_HEADER = "no row names two or more columns of scores. Head them as base_f1, anno_f1 and so on."
@@ -38,9 +38,8 @@ def _has_names(cells: list[str]) -> bool:
 
 
 def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
-    """A title may look like a row of names, so headings with metrics are looked for first."""
-    with reading(path) as stream:
-        lines = list(stream)
+    """Read the rows. A title may look like a header, so headings with metrics are tried first."""
+    lines = list(read_lines(path))
     try:
         return list(read_rows(lines, str(path), _has_metrics, NO_HEADER))
     except NoHeader:
@@ -48,7 +47,7 @@ def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
 
 
 def _columns(path: Path) -> dict[str, list[tuple[str, str]]]:
-    """Each one's filled cells with their places. Order matters: the first is the baseline."""
+    """Return each column's filled cells with their places, in the file's order of columns."""
     columns: dict[str, list[tuple[str, str]]] = {}
     for place, cells in _rows(path):
         if (label := next(iter(cells.values()), "").strip().lower()) in SUMMARIES:
@@ -60,7 +59,7 @@ def _columns(path: Path) -> dict[str, list[tuple[str, str]]]:
 
 
 def read_scores(path: Path) -> Scores:
-    """A heading without a known metric is a config, whose metric is "score"."""
+    """Read a file of scores. A heading that names no metric is a config with the metric "score"."""
     scores: Scores = {}
     columns = _columns(path)
     for heading, cells in columns.items():

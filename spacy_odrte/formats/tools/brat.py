@@ -1,18 +1,20 @@
 """brat's standoff format: each `.txt` file has an `.ann` file with one annotation a line."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise, permutations
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ...data.records import Fact, Mention, Record, Task
 from ...errors import UserError
-from ...files.reading import check_utf8, reading, whole_text
-from ..fields import field_errors, index_by_id, look_up
+from ...files.reading import check_decoded, read_lines, read_text
+from ..fields import FieldError, add_entity, leaving_out, look_up
+from ..input_file import InputFile
+from ..negatives import leave_out_negatives
 from ..offsets import USUAL_UNITS, Stretch, Units, fit_offsets, mention_at
 
-SUFFIX = ".ann"
-# By the first character of the id. Editors turn tabs into spaces, so either will do.
+# The pattern of a line, by the first character of its id. Editors may turn tabs into spaces.
 _LINES = {
     "T": re.compile(r"(\S+)\s+(\S+)\s+(\d{1,15} \d{1,15}(?:;\d{1,15} \d{1,15})*)(?:\s(.*))?"),
     "R": re.compile(r"(\S+)\s+(\S+)\s+([^\s:]+):(\S+)\s+([^\s:]+):(\S+)(?:\t.*)?"),
@@ -29,48 +31,51 @@ class Line(NamedTuple):
     parts: tuple[str, ...]
 
 
-def read_document(path: Path, document_id: str) -> Record:
-    text_path = path.with_suffix(".txt")
-    if not text_path.is_file():
+def read(file: InputFile) -> Iterator[Record]:
+    """Read one document, given either of its two files."""
+    path = file.path.with_suffix(".ann") if file.path.suffix == ".txt" else file.path
+    if not (text_path := path.with_suffix(".txt")).is_file():
         raise UserError(f"{path}: its text, {text_path.name}, is missing. Put it beside this file.")
-    with reading(text_path) as stream:
-        text = whole_text(stream, str(text_path))
+    text, facts = read_text(text_path), list[Fact]()
+    fields = {"id": str(PurePosixPath(file.text_id or path.name).with_suffix(".txt"))}
     task = Task((path.name, text), str(path.parent), lists_untouched=True)
-    record = Record(str(path), text, fields={"id": document_id}, task=task)
-    lines = _read_lines(path)
+    record = Record(str(path), text, facts, fields=fields, task=task)
+    lines = _read_lines(path, record)
     mentions = _read_entities(lines["T"], record)
-    record.entities, record.facts = [*mentions.values()], []
+    record.entities = [*mentions.values()]
 
     def named(name: str, line: Line) -> Mention:
-        with field_errors(line.place):
-            return look_up(mentions, name, line.text.split()[0])
+        return look_up(mentions, name, line.text.split()[0])
 
     # A relation may name an event, which its trigger stands for.
-    mentions |= {line.parts[0]: named(line.parts[1], line) for line in lines["E"]}
+    for line in lines["E"]:
+        with leaving_out(record, "bad_entity", place=line.place):
+            mentions[line.parts[0]] = named(line.parts[1], line)
     for line in lines["R"]:
         _, label, head_role, head, tail_role, tail = line.parts
         if (head_role.lower(), tail_role.lower()) == ("arg2", "arg1"):
             head, tail = tail, head
-        record.facts.append(Fact(named(head, line), label, named(tail, line)))
+        with leaving_out(record, "bad_relation", place=line.place):
+            facts.append(Fact(named(head, line), label, named(tail, line)))
     for line in lines["*"]:  # a symmetric and transitive relation
-        members = [named(name, line) for name in line.parts[1].split()]
-        record.facts += [Fact(head, line.parts[0], tail) for head, tail in permutations(members, 2)]
-    record.notes += [("event", line.text) for line in lines["E"]]
-    record.notes += [("attribute", line.text) for kind in "AMN#" for line in lines[kind]]
-    return record
+        with leaving_out(record, "bad_relation", place=line.place):
+            members = [named(name, line) for name in line.parts[1].split()]
+            facts += [Fact(head, line.parts[0], tail) for head, tail in permutations(members, 2)]
+    record.note_each("event", (line.text for line in lines["E"]))
+    record.note_each("attribute", (line.text for kind in "AMN#" for line in lines[kind]))
+    yield leave_out_negatives(record)
 
 
-def _read_lines(path: Path) -> dict[str, list[Line]]:
+def _read_lines(path: Path, record: Record) -> dict[str, list[Line]]:
     lines: dict[str, list[Line]] = {kind: [] for kind in _LINES}
-    with reading(path) as stream:
-        for number, line in enumerate(map(str.strip, stream), start=1):
-            if not line:
-                continue
-            place = f"{path}, line {number}"
-            check_utf8(line, place)
-            if not (match := line[0] in _LINES and _LINES[line[0]].fullmatch(line)):
-                raise UserError(f"{place}: {line!r:.80} is not a brat annotation. Correct it.")
+    for number, line in enumerate(map(str.strip, read_lines(path)), start=1):
+        if not check_decoded(line, place := f"{path}, line {number}"):
+            continue
+        if match := line[0] in _LINES and _LINES[line[0]].fullmatch(line):
             lines[line[0]].append(Line(place, line, match.groups()))
+        else:
+            kind = "bad_relation" if line[0] in "R*" else "bad_entity"
+            record.note(kind, f"{line!r:.80} is not a brat annotation. Correct it.", place)
     return lines
 
 
@@ -86,15 +91,14 @@ def _read_entities(lines: list[Line], record: Record) -> dict[str, Mention]:
         for line, own in zip(lines, fragments, strict=True)
     ]
     convert = fit_offsets(text, stretches, _UNITS)
-    mentions = []
+    mentions: dict[str, Mention] = {}
     for line, own, stretch in zip(lines, fragments, stretches, strict=True):
         name, label, _, quoted = line.parts
-        with field_errors(line.place):
-            mentions.append((name, mention_at(text, stretch, label, name, convert)))
         words = [word for a, b in own for word in text[convert(a) : convert(b)].split()]
-        if len(own) > 1 and quoted and sorted(words) != sorted(quoted.split()):
-            raise UserError(f"{line.place}: the text there is {' '.join(words)!r}, not {quoted!r}.")
-        if any(text[convert(a) : convert(b)].strip() for (_, a), (b, _) in pairwise(own)):
-            record.notes.append(("discontinuous", quoted))
-    with field_errors(record.place):
-        return index_by_id(mentions)
+        with leaving_out(record, "bad_entity", place=line.place):
+            if len(own) > 1 and quoted and sorted(words) != sorted(quoted.split()):
+                raise FieldError(name, f"the text there is {' '.join(words)!r}, not {quoted!r}.")
+            add_entity(mentions, name, mention_at(text, stretch, label, name, convert))
+            if any(text[convert(a) : convert(b)].strip() for (_, a), (b, _) in pairwise(own)):
+                record.note("discontinuous", quoted)
+    return mentions

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from ...data.records import Fact, Mention, Record, Task
-from ..fields import Schema, look_up
+from ..fields import Schema, each_valid, leaving_out, look_up
 from ..native import NativeText
 from ..offsets import Stretch, fit_offsets, mention_at
 
@@ -35,8 +35,8 @@ class ProdigyRelation(Schema):
 class ProdigyRecord(NativeText):
     answer: Literal["accept", "reject", "ignore"] = "accept"
     tokens: tuple[ProdigySpan, ...] = ()
-    spans: tuple[ProdigySpan, ...] = ()
-    relations: list[ProdigyRelation] | None = None
+    spans: tuple[Any, ...] = ()
+    relations: list[Any] | None = None
 
 
 def parse(value: dict[str, Any], place: str) -> Record:
@@ -48,19 +48,19 @@ def parse(value: dict[str, Any], place: str) -> Record:
     annotator = "" if _UNNAMED_SESSION.search(annotator) else annotator
     record = Record(place, text, fields=fields, task=Task(text, annotator))
     if parsed.answer != "accept":
-        record.notes = [("not_accepted", text)]
-        record.notes += [("in_not_accepted", each.label) for each in parsed.relations or ()]
+        record.note("not_accepted", text)
+        record.note_each("in_not_accepted", parsed.relations or ())
         return record
 
-    convert = fit_offsets(text, [span.stretch for span in parsed.spans if span.text])
-    record.entities = [
-        mention_at(text, span.stretch, span.label, f"spans[{i}]", convert)
-        for i, span in enumerate(parsed.spans)
-    ]
+    spans = each_valid(record, "bad_entity", ProdigySpan, parsed.spans, "spans")
+    convert = fit_offsets(text, [span.stretch for span in spans.values() if span.text])
+    for field, span in spans.items():
+        with leaving_out(record, "bad_entity"):
+            record.entities.append(mention_at(text, span.stretch, span.label, field, convert))
     labels = {(entity.start, entity.end): entity.label for entity in record.entities}
-    # Without its spans, a relation names the last token of each.
+    # A relation without spans of its own names the last token of each end.
     by_token = dict(enumerate(parsed.tokens))
-    by_token |= {span.token_end: span for span in parsed.spans if span.token_end is not None}
+    by_token |= {span.token_end: span for span in spans.values() if span.token_end is not None}
 
     def mention(span: ProdigySpan | None, token: int | None, field: str) -> Mention:
         span = span or look_up(by_token, token, field)
@@ -68,12 +68,11 @@ def parse(value: dict[str, Any], place: str) -> Record:
         return found._replace(label=found.label or labels.get((found.start, found.end), ""))
 
     if parsed.relations is not None:
-        record.facts = [
-            Fact(
-                mention(each.head_span, each.head, f"relations[{i}].head"),
-                (each.label or "").strip(),
-                mention(each.child_span, each.child, f"relations[{i}].child"),
-            )
-            for i, each in enumerate(parsed.relations)
-        ]
+        record.facts = []
+        links = each_valid(record, "bad_relation", ProdigyRelation, parsed.relations, "relations")
+        for field, link in links.items():
+            with leaving_out(record, "bad_relation"):
+                head = mention(link.head_span, link.head, f"{field}.head")
+                tail = mention(link.child_span, link.child, f"{field}.child")
+                record.facts.append(Fact(head, (link.label or "").strip(), tail))
     return record
