@@ -62,7 +62,7 @@ def test_clusters_and_evidence_survive_converting(odrte, tmp_path, suffix):
 @pytest.mark.parametrize("value", [[3, 7], "news", [[]]])
 def test_a_users_own_clusters_key_is_kept(odrte, saved_docre, tmp_path, value):
     record = {"text": LONGER, "clusters": value, "triples": []}
-    assert parse_annotated(record, "").notes == [("odd_clusters", value)]
+    assert parse_annotated(record, "").notes == [("odd_clusters", value, "")]
     out, _ = odrte("extract", saved_docre, toys.write_lines(tmp_path / "in.jsonl", [record]))
     assert json.loads(out)["other clusters"] == value and len(json.loads(out)["triples"]) == 3
 

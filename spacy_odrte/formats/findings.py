@@ -25,6 +25,7 @@ KINDS = {
     "negatives, pass --blank-texts negative)",
     "bad_entity": "entities cannot be read, and are left out",
     "bad_relation": "relations are incomplete or cannot be read, and are left out",
+    "bad_score": "scores are not numbers, and their triples are read without them",
     "past_end": "entities end past their text, and are cut at its end",
     "discontinuous": "entities are discontinuous, and are widened to take in their gaps",
     "misplaced": "entities are not at their offsets, and are placed by their strings",

@@ -170,4 +170,5 @@ def read_onf(path: str | Path, vocab: Vocab | None = None) -> Doc:
 
 def read(file: InputFile) -> Iterator[Record]:
     doc = from_onf(whole_text(file.lines, file.name), file.vocab, file.name)
-    yield Record.of(doc, file.name, {"id": file.text_id})
+    if len(doc):
+        yield Record.of(doc, file.name, {"id": file.text_id})

@@ -14,19 +14,18 @@ from ..offsets import Stretch, fit_offsets, mention_at
 from ..options import ReadOptions
 from ..placing import place_facts
 from . import columns
-from .spreadsheet import Row, read_rows, unguard
+from .spreadsheet import Row, number_in, read_rows, unguard
 from .writer import WRITTEN
 
 DASHES = {"-", "\u2013", "\u2014"}
 _NATIVE_KEYS = "triples", "entities"
 
 
-class Numbers(Schema):
+class OffsetCells(Schema):
     head_start: int | None = None
     head_end: int | None = None
     tail_start: int | None = None
     tail_end: int | None = None
-    score: float | None = None
 
 
 def read(file: InputFile) -> Iterator[Record]:
@@ -125,9 +124,10 @@ def _add_row(record: Record, cells: dict[str, str], place: str, options: ReadOpt
         if ends or says_none or "no_triples" in cells:
             record.task = record.task._replace(lists_untouched=False)
         return
-    if "score" in cells:
-        cells["score"] = cells["score"].replace(",", ".")
-    numbers = Numbers.model_validate(cells)
+    score = number_in(cells.get("score", ""))
+    if score is None and "score" in cells:
+        record.note("bad_score", cells["score"], place)
+    offsets = OffsetCells.model_validate(cells)
 
     def mention(role: str, start: int | None, end: int | None) -> Mention:
         text, string, label = record.text, cells.get(role), cells.get(f"{role}_label")
@@ -144,6 +144,6 @@ def _add_row(record: Record, cells: dict[str, str], place: str, options: ReadOpt
         stretch = Stretch(start, end, string)
         return mention_at(text, stretch, label, role, fit_offsets(text, [stretch] * bool(string)))
 
-    head = mention("head", numbers.head_start, numbers.head_end)
-    tail = mention("tail", numbers.tail_start, numbers.tail_end)
-    record.facts.append(Fact(head, relation, tail, numbers.score))
+    head = mention("head", offsets.head_start, offsets.head_end)
+    tail = mention("tail", offsets.tail_start, offsets.tail_end)
+    record.facts.append(Fact(head, relation, tail, score))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from itertools import zip_longest
 from pathlib import Path
@@ -11,7 +10,7 @@ from ...choices import Scores
 from ...errors import UserError, logger
 from ...files.reading import read_lines
 from ...files.writing import writing
-from .spreadsheet import NoHeader, guard, read_rows, unguard
+from .spreadsheet import NoHeader, guard, number_in, read_rows, unguard
 
 _HEADING = re.compile(r"(.+?)[\W_]+((?:thesis[\W_]+)?(?:ign[\W_]+)?f1|precision|recall)", re.I)
 # Columns that only number the runs. "#1" is a first column without a heading, as pandas writes.
@@ -20,21 +19,13 @@ SUMMARIES = {"mean", "average", "avg", "median", "sd", "std", "stdev", "total", 
 NO_HEADER = "no row names two or more columns of scores. Head them as base_f1, anno_f1 and so on."
 
 
-def _number(cell: str) -> float | None:
-    try:
-        value = float(cell.replace(",", ".").rstrip("% "))
-    except ValueError:
-        return None
-    return value / (100 if "%" in cell else 1) if math.isfinite(value) else None
-
-
 def _has_metrics(cells: list[str]) -> bool:
     return sum(_HEADING.fullmatch(cell) is not None for cell in cells) > 1
 
 
 def _has_names(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    return len(filled) > 1 and all(_number(cell) is None for cell in filled)
+    return len(filled) > 1 and all(number_in(cell) is None for cell in filled)
 
 
 def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
@@ -64,7 +55,7 @@ def read_scores(path: Path) -> Scores:
     columns = _columns(path)
     for heading, cells in columns.items():
         match = _HEADING.fullmatch(unguard(heading))
-        if not match and _has_metrics([*columns]) and all(_number(c) is None for _, c in cells):
+        if not match and _has_metrics([*columns]) and all(number_in(c) is None for _, c in cells):
             logger.info("%s: skipping the column %r, which has no score.", path, heading)
             continue
         if heading.startswith("#"):  # how a missing or repeated heading is shown
@@ -72,7 +63,7 @@ def read_scores(path: Path) -> Scores:
         config, metric = match.groups() if match else (unguard(heading), "score")
         metric = re.sub(r"[\W_]+", "_", metric.lower())
         for place, cell in cells:
-            if (value := _number(cell)) is None:
+            if (value := number_in(cell)) is None:
                 raise UserError(f"{place}: {cell!r} under {heading!r} is not a score.")
             scores.setdefault(metric, {}).setdefault(config, []).append(value)
     if not scores:

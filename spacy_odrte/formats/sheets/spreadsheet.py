@@ -1,6 +1,7 @@
 """Splitting a CSV file into rows, and keeping spreadsheets from running a cell as a formula."""
 
 import csv
+import math
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -32,6 +33,15 @@ def guard(cell: str) -> str:
 
 def unguard(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def number_in(cell: str) -> float | None:
+    """Read a number such as 0.5, 0,5 or 50%, or return None."""
+    try:
+        value = float(cell.replace(",", ".").rstrip("% "))
+    except ValueError:
+        return None
+    return value / (100 if "%" in cell else 1) if math.isfinite(value) else None
 
 
 def read_rows(
