@@ -115,11 +115,12 @@ def test_the_guide_goes_from_an_export_to_a_graph(odrte, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("*.html"))) == 4
 
 
-def test_the_example_spreadsheet_is_valid(tmp_path):
+def test_the_formats_guide_shows_its_real_output(odrte, tmp_path, monkeypatch):
     (content,) = blocks("docs/formats.md", "csv")
-    (tmp_path / "a.csv").write_text(content)
-    examples = read_examples(tmp_path / "a.csv", spacy.blank("en"))
-    assert [len(each.reference._.triples) for each in examples] == [2, 0]
+    monkeypatch.chdir(tmp_path)
+    Path("facts.csv").write_text(content)
+    assert [odrte(*commands("docs/formats.md")[0])[1]] == blocks("docs/formats.md", "text")
+    assert [Path("facts.jsonl").read_text()] == blocks("docs/formats.md", "jsonl")
 
 
 def test_the_example_records_are_valid():

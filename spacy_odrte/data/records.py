@@ -1,4 +1,4 @@
-"""The form that every annotation format is read into: text, with mentions by character offsets."""
+"""`Record`, which every format is read into: a text, with its triples by character offsets."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field

@@ -21,7 +21,7 @@ class Journal:
     """A JSON Lines file of the run's fingerprint, then each record with its place in the input."""
 
     def __init__(self, output: Path, fingerprint: str | None) -> None:
-        """A run without a `fingerprint` cannot be resumed."""
+        """Name the journal of `output`. A run without a `fingerprint` cannot be resumed."""
         self.path = output.with_name(f"{output.name}.partial")
         self.header = json.dumps({"odrte_run": fingerprint}).encode() + b"\n"
         self.can_resume = fingerprint is not None

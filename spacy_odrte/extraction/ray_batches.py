@@ -1,4 +1,4 @@
-"""The class that Ray Data's `map_batches` takes."""
+"""Extracting triples inside a Ray Data job, through `map_batches`."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -23,7 +23,11 @@ ZIP = ".zip"
 
 
 def annotated_files(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Path]:
-    return _files_under(path, FORMATS[options.format] if options.format else DATA_TYPES)
+    return _files_under(path, _data_types(options))
+
+
+def _data_types(options: ReadOptions) -> Sequence[FileType]:
+    return FORMATS[options.format] if options.format else DATA_TYPES
 
 
 def text_files(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Path]:
@@ -96,18 +100,20 @@ def read_annotated(
 
 def read_file(path: Path, source: Path, vocab: Vocab, options: ReadOptions) -> Iterator[Record]:
     """Read one file's annotation as it stands, before the annotators' work is merged."""
-    for file in _unzipped(InputFile(path, id_of(path, source), vocab, options), DATA_TYPES):
+    whole = InputFile(path, id_of(path, source), vocab, options)
+    for file in _unzipped(whole, _data_types(options)):
         read = _annotated_type(file).read
         assert read is not None
         try:
             yield from read(file)
         except NoHeader as error:
-            if file.path is path and path == source:
+            if file is whole and path == source:
                 raise
             logger.warning("Skipping %s", error)
 
 
 def _annotated_type(file: InputFile) -> FileType:
+    """Choose a reader by the named format, then by the extension, then by the first line."""
     by_suffix = type_of(file.path)
     if (format := file.options.format) and by_suffix not in FORMATS[format]:
         return FORMATS[format][0]
