@@ -16,8 +16,8 @@ import spacy
 import torch
 import transformers
 
+from spacy_odrte.bridge.devices import select_device
 from spacy_odrte.formats.reading import read_texts
-from spacy_odrte.pipes.loading import select_device
 from spacy_odrte.training import loop as training
 from spacy_odrte.training import presets
 

@@ -13,7 +13,6 @@ from pathlib import Path
 import spacy
 import torch
 import transformers
-from torch import nn
 
 from spacy_odrte.bridge.precision import has_native_bf16
 from spacy_odrte.evaluation.optimization import optimize
@@ -24,20 +23,15 @@ from . import processes, throughput
 from .timing import pipeline_rate, race
 
 PARTS = "inference", "training", "relations", "start-up", "lengths", "corpora"
-RELATION_COUNTS = 5, 50, 200, 1000
-NEVER = -1e4
+RELATION_COUNTS = 1, 500, 1000
 
 
 def rate_with_relations(model: str, count: int, texts: list[str]) -> float:
-    """The model's own relations are cut short, or joined by others that cost as much to score."""
+    """Time a model that is given unused relations until it has at least `count`."""
     nlp = spacy.load(model)
     extractor = extractor_of(nlp)
-    network, labels = extractor.network, extractor.labels
-    old, new = network.vertex_output, nn.Linear(network.vertex_output.in_features, count)
-    kept = min(count, len(labels))
-    new.bias.data.fill_(NEVER)
-    new.weight.data[:kept], new.bias.data[:kept] = old.weight.data[:kept], old.bias.data[:kept]
-    network.vertex_output = new
+    for number in range(len(extractor.labels), count):
+        extractor.add_label(f"unused {number}")
     return pipeline_rate(nlp, texts)
 
 

@@ -41,6 +41,7 @@ SCORE_WEIGHTS = {"triples_f": 1.0, "triples_p": 0.0, "triples_r": 0.0, "triples_
         "window_sentences": None,
         "work_budget": 1024,
         "run_on_share": 0.25,
+        "restyle_share": 0.2,
         "scorer": {"@scorers": "spacy-odrte.Scorer.v1"},
     },
     default_score_weights=SCORE_WEIGHTS,
@@ -56,12 +57,15 @@ def make_odrte(
     window_sentences: int | None,
     work_budget: int,
     run_on_share: float,
+    restyle_share: float,
     scorer: Callable | None,
 ) -> TrainablePipe:
-    from .bridge.truncation import prevent_truncation
+    from .bridge.stock import guard_transformers
     from .pipes.odrte.pipe import TripleExtractor
+    from .pipes.requirements import declare_requirements
 
-    prevent_truncation(model, nlp)
+    guard_transformers(model, nlp)
+    declare_requirements(nlp, restrict_to)
     return TripleExtractor(
         nlp.vocab,
         model,
@@ -73,6 +77,7 @@ def make_odrte(
         window_sentences=window_sentences,
         work_budget=work_budget,
         run_on_share=run_on_share,
+        restyle_share=restyle_share,
         scorer=scorer,
     )
 
@@ -84,6 +89,7 @@ def make_odrte(
         "model": DEFAULT_DOCUMENT_MODEL,
         "threshold": 0.5,
         "entities_from": "auto",
+        "excerpt_share": 1.0,
         "entities_to": None,
         "window_size": None,
         "work_budget": 1024,
@@ -97,19 +103,23 @@ def make_docre(
     model: Model,
     threshold: float,
     entities_from: str | None,
+    excerpt_share: float,
     entities_to: str | None,
     window_size: int | None,
     work_budget: int,
     scorer: Callable | None,
 ) -> TrainablePipe:
     from .pipes.docre.pipe import DocumentExtractor
+    from .pipes.requirements import declare_requirements
 
+    declare_requirements(nlp, entities_from)
     return DocumentExtractor(
         nlp.vocab,
         model,
         name,
         threshold=threshold,
         entities_from=entities_from,
+        excerpt_share=excerpt_share,
         entities_to=entities_to,
         window_size=window_size,
         work_budget=work_budget,

@@ -101,8 +101,7 @@ def odrte(capfd):
     return run
 
 
-@pytest.fixture(params=[precision.RoundedLinears, precision.Autocast])
-def either_bf16(request, monkeypatch):
-    """bfloat16 as a CPU runs it, even for the toys' small layers, and as a GPU does."""
-    monkeypatch.setattr(precision, "MIN_ROUNDED_WEIGHTS", 0)
-    monkeypatch.setattr(precision, "RoundedLinears", request.param)
+@pytest.fixture
+def small_bf16(monkeypatch):
+    """bfloat16 reaches even the toys' small layers."""
+    monkeypatch.setattr(precision, "MIN_BF16_WEIGHTS", 0)

@@ -11,6 +11,7 @@ import spacy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
+from spacy_odrte.pipes.docre.examples import Annotation
 
 from spacy_odrte import read_onf, to_onf
 from spacy_odrte.data.clusters import linked_rows
@@ -19,7 +20,6 @@ from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.onf.reader import from_onf
 from spacy_odrte.ontonotes import pipe, resources
-from spacy_odrte.pipes.docre.examples import Annotation
 
 from . import parses, toys
 from .parses import TEXT

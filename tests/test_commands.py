@@ -8,15 +8,14 @@ import pytest
 import spacy
 
 from spacy_odrte.formats.corpus import read_examples
-from spacy_odrte.training import datasets, presets
-from spacy_odrte.training import loop as training
+from spacy_odrte.training import datasets, presets, tuning
 
-from .toys import FACTS, FOUNDED, native_records, strings, write_lines
+from .toys import FACTS, FOUNDED, native_records, strings, typed_records, write_lines
 
 
 @pytest.fixture
 def data(tmp_path):
-    return write_lines(tmp_path / "train.jsonl", native_records())
+    return write_lines(tmp_path / "train.jsonl", typed_records())
 
 
 def test_train_then_evaluate(odrte, data, tmp_path):
@@ -28,7 +27,7 @@ def test_train_then_evaluate(odrte, data, tmp_path):
     assert str(tmp_path) not in (tmp_path / "model-best" / "config.cfg").read_text()
 
 
-@pytest.mark.parametrize("preset", ["fast", "accurate", "paper"])
+@pytest.mark.parametrize("preset", ["fast", "accurate", "paper", "shared"])
 def test_each_transformer_preset_trains_with_another_encoder(
     preset, odrte, data, tiny_encoder, tmp_path
 ):
@@ -53,7 +52,7 @@ def test_more_data_gets_fewer_epochs_but_more_updates():
     assert seen == sorted(set(seen))
 
 
-@pytest.mark.parametrize("preset", ["cnn", "accurate"])
+@pytest.mark.parametrize("preset", ["cnn", "accurate", "shared"])
 def test_a_resumed_run_ends_as_an_uninterrupted_one(
     preset, odrte, data, tiny_encoder, tmp_path, monkeypatch
 ):
@@ -97,24 +96,24 @@ def test_only_enough_dev_data_chooses_an_earlier_checkpoint(
 ):
     scores = iter([0.1, 0.9, 0.2])
 
-    def evaluate(nlp, *_):
+    def tune(nlp, *_):
         nlp.meta["score"] = next(scores)
-        return nlp.meta["score"]
+        return nlp.meta["score"], ""
 
-    monkeypatch.setattr(training, "MIN_TRIPLES_TO_TUNE", needed)
-    monkeypatch.setattr(training, "_evaluate", evaluate)
+    monkeypatch.setattr(tuning, "MIN_TRIPLES_TO_TUNE", needed)
+    monkeypatch.setattr(tuning, "tune", tune)
     out, _ = odrte("train", data, "--dev", data, "-o", tmp_path, "--preset", "cnn", "--epochs", 3)
     assert spacy.load(out.strip()).meta["score"] == kept
 
 
 def test_the_threshold_chosen_on_dev_is_saved(odrte, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "MIN_TRIPLES_TO_TUNE", 1)
-    monkeypatch.setattr(training, "best_threshold", lambda *_: 0.35)
+    monkeypatch.setattr(tuning, "MIN_TRIPLES_TO_TUNE", 1)
+    monkeypatch.setattr(tuning, "best_threshold", lambda *_: 0.35)
     out, _ = odrte("train", data, "--dev", data, "-o", tmp_path, "--preset", "cnn", "--epochs", 30)
     nlp = spacy.load(out.strip())
     report = json.loads(odrte("evaluate", out.strip(), data, "--json")[0])
     assert nlp.get_pipe("odrte").threshold == 0.35
-    assert nlp.get_pipe("odrte").calibration not in (None, (1, 0))
+    assert nlp.get_pipe("odrte").calibration() not in (None, (1, 0))
     assert report["f1"] == pytest.approx(nlp.meta["performance"]["triples_f"])
 
 

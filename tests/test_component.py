@@ -70,7 +70,7 @@ def test_alone_batched_evaluated_and_reloaded_agree(any_nlp, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["encoder", "vertices"])
-def test_bf16_trains_and_finds_the_same_confident_triples(kind, trained, tmp_path, either_bf16):
+def test_bf16_trains_and_finds_the_same_confident_triples(kind, trained, tmp_path, small_bf16):
     trained(kind).to_disk(tmp_path)
     keys = ("components.odrte.model.precision", "components.odrte.model.tok2vec.precision")
     nlp = spacy.load(tmp_path, config=dict.fromkeys(keys, "bf16"))

@@ -15,13 +15,13 @@ from spacy_odrte.encoders.export import quantize_encoders
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import with_gold_entities
 from spacy_odrte.networks.documents import pairs
-from spacy_odrte.pipes.docre.entities import Mention
-from spacy_odrte.pipes.docre.examples import Annotation
-from spacy_odrte.pipes.docre.graph import Node, structure_of
-from spacy_odrte.pipes.docre.model import Reading
-from spacy_odrte.pipes.docre.predictions import merge
+from spacy_odrte.pipes.annotation import Annotation
+from spacy_odrte.pipes.docre.graph import Node, graph_labels
+from spacy_odrte.pipes.docre.merging import PassageResult, merge_passages
+from spacy_odrte.pipes.entities import Mention
 from spacy_odrte.text.windows import Window, cut_passages
 from spacy_odrte.text.words import Words
+from spacy_odrte.training import tuning
 
 from . import stories, toys
 from .stories import FACTS, LONGER, RAW
@@ -153,7 +153,7 @@ def test_gold_mentions_come_from_triples_or_span_groups():
     other._.triples = [Triple(other[3:4], "r", other[10:11])]
     other.spans["entity_clusters_1"] = [other[0:2], other[10:11]]
     for gold in (one, other):
-        annotation = Annotation.of(Example(nlp(LONGER), gold))
+        annotation = Annotation.of(Example(nlp(LONGER), gold), grouped=True)
         ((head, tail, *_),) = annotation.facts
         assert [(m.first, m.cluster) for m in annotation.entities.mentions] == [
             (0, tail),
@@ -239,7 +239,7 @@ def test_types_rule_out_what_training_never_showed(deeper_encoder):
     assert strings(nlp(with_gold_entities(example).predicted)) == FACTS[0]
 
 
-def test_int8_and_bf16_keep_the_triples(saved_docre, tmp_path, either_bf16):
+def test_int8_and_bf16_keep_the_triples(saved_docre, tmp_path, small_bf16):
     nlp = spacy.load(saved_docre)
     assert quantize_encoders(nlp.get_pipe("docre").model) == 1
     nlp.to_disk(tmp_path)
@@ -256,7 +256,7 @@ def test_sentence_and_entity_labels_are_those_of_the_thesis():
         Node("entity", "PER", [(0, 0, 3), (3, 4, 3)]),
         Node("entity", "LOC", [(2, 2, 3)]),
     ]
-    between, memberships = structure_of(nodes, 5)
+    between, memberships = graph_labels(nodes, 5)
     assert between.tolist() == [[0, 1, 27, 25], [13, 0, 27, 27], [26, 26, 0, 1], [25, 26, 13, 0]]
     assert memberships.tolist() == [
         [2, 2, 0, 0, 0],
@@ -271,7 +271,50 @@ def test_passages_that_share_a_mention_share_its_entity():
     short, full = Mention(3, 4, (14, 22, "")), Mention(6, 8, (27, 40, ""))
     first, second = Window(words, 0, 0, 6, after=(3, 10)), Window(words, 0, 3, 10, before=(0, 6))
     readings = [
-        Reading(first, [[short]], ["PER"], [], []),
-        Reading(second, [[short, full]], ["PER"], [], []),
+        PassageResult(first, [[short]], ["PER"], [], []),
+        PassageResult(second, [[short, full]], ["PER"], [], []),
     ]
-    assert merge(readings, None, []).clusters == [[(14, 22, "PER"), (27, 40, "PER")]]
+    assert merge_passages(readings, None, [])[1] == [[(14, 22, "PER"), (27, 40, "PER")]]
+
+
+@pytest.mark.parametrize("order", [("odrte", "docre"), ("docre", "odrte")])
+def test_both_components_keep_each_others_triples(order, docre, trained):
+    sources = {"odrte": trained("cnn"), "docre": docre}
+    nlp = spacy.blank("en", vocab=docre.vocab)
+    for name in order:
+        nlp.add_pipe(name, source=sources[name])
+    alone = [sources[name](RAW)._.triples for name in ("odrte", "docre")]
+    assert all(alone)
+    doc = nlp(RAW)
+    restored = Doc(nlp.vocab).from_bytes(doc.to_bytes())
+    for result in (doc, nlp(restored)):  # a second pass replaces, and does not add
+        assert strings(result) == strings(sources["odrte"](RAW)) | FACTS[0]
+        assert len(result._.triples) == sum(map(len, alone))
+        linked = [texts(triple.head_mentions) for triple in result._.triples]
+        assert [each for each in linked if each] == [texts(t.head_mentions) for t in alone[1]]
+
+
+@pytest.mark.parametrize("loss", ["afl", "bce"])
+def test_a_new_relation_changes_no_score(deeper_encoder, loss):
+    nlp = stories.build(deeper_encoder, model={"loss": loss}, threshold=0.05)
+    stories.train(nlp, stories.examples(nlp), 40)
+    before = {(t.head.text, t.relation, t.tail.text): t.score for t in nlp(RAW)._.triples}
+    nlp.get_pipe("docre").add_label("new")
+    nlp = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
+    after = {(t.head.text, t.relation, t.tail.text): t.score for t in nlp(RAW)._.triples}
+    assert before and {key: after[key] for key in before} == pytest.approx(before, abs=1e-5)
+    assert "new" not in {relation for _, relation, _ in after}
+
+
+def test_raw_text_and_given_entities_are_each_calibrated(saved_docre, monkeypatch):
+    nlp = spacy.load(saved_docre)
+    nlp.config["preset"] = {}
+    docre, dev = nlp.get_pipe("docre"), stories.examples(nlp)
+    # Found mentions become much less sure than given ones, as they are on real text.
+    find = docre.network.finder.find
+    docre.network.finder.find = lambda *arguments: dict.fromkeys(find(*arguments), 0.31)
+    assert strings(nlp(RAW)) == set()
+    monkeypatch.setattr(tuning, "MIN_TRIPLES_TO_TUNE", 1)
+    assert "from raw text" in tuning.tune(nlp, dev * 10)[1]
+    assert strings(nlp(RAW)) == FACTS[0]
+    assert nlp.evaluate(docre.with_gold_entities(dev))["triples_f"] == 1

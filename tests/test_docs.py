@@ -15,7 +15,7 @@ import typer
 from spacy_odrte.cli import app
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
-from spacy_odrte.pipes.odrte.examples import Annotation
+from spacy_odrte.pipes.annotation import Annotation
 
 from . import parses, toys
 from .exports import TEXT, as_lines, prodigy

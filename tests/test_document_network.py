@@ -12,7 +12,7 @@ from spacy_odrte.encoders.etc.network import Encoding
 from spacy_odrte.networks.documents import pairs
 from spacy_odrte.networks.documents.coreference import cluster_mentions, name_features
 from spacy_odrte.networks.documents.losses import adaptive_focal_loss, weighted_cross_entropy
-from spacy_odrte.networks.documents.mentions import without_stray_quotes
+from spacy_odrte.pipes.docre.passage import without_stray_quotes
 
 CELLS = st.lists(st.tuples(st.floats(-6, 6), st.booleans()), min_size=1, max_size=5)
 

@@ -1,18 +1,24 @@
 """The packed encoder and the fused optimizer against Hugging Face's and torch's own."""
 
 import copy
+from pickle import dumps, loads
+from unittest.mock import Mock, patch
 
 import numpy
 import pytest
 import spacy
+import tokenizers
 import torch
 from thinc.api import Adam
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.integrations import hub_kernels
 
 from spacy_odrte.bridge.adam import step_module
-from spacy_odrte.bridge.precision import RoundedLinears, has_native_bf16
+from spacy_odrte.bridge.precision import has_native_bf16, use_bf16
+from spacy_odrte.encoders import pretrained
 from spacy_odrte.encoders.encoder import build_encoder
 from spacy_odrte.encoders.transformer import PACKABLE
+from spacy_odrte.encoders.wordpieces import WordpieceTokenizer
 from spacy_odrte.errors import UserError
 
 from . import toys
@@ -48,14 +54,64 @@ def test_no_token_is_cut_past_the_encoders_length(tiny_encoder):
     assert numpy.abs(vectors).sum(1).min() > 0
 
 
-def test_special_tokens_in_a_text_stay_text(tiny_encoder):
-    speller = initialized(tiny_encoder).shims[0].module.speller
-    doc = spacy.tokens.Doc(spacy.vocab.Vocab(), words=["[SEP]"])
-    ids = speller([doc], device="cpu").ids.tolist()
-    assert ids.count(speller.tokenizer.token_to_id("[SEP]")) == 1
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: loads(dumps(x))])
+def test_special_tokens_in_a_text_stay_text(tiny_encoder, duplicate):
+    tokenizer = duplicate(initialized(tiny_encoder).shims[0].module).tokenizer
+    assert "[SEP]" not in pieces_of(tokenizer, "[SEP]", True)
 
 
-def test_bf16_is_close_to_fp32(tiny_encoder, either_bf16):
+def pieces_of(tokenizer, text, is_spaced):
+    strings = spacy.strings.StringStore([text])
+    ((ids, _),) = tokenizer.split([(strings[text], is_spaced)], strings)
+    return [tokenizer.tokenizer.id_to_token(i) for i in ids]
+
+
+def sentencepiece(**settings):
+    pieces = ["<unk>", "▁", "▁Holt", "▁'", "'", "s", "▁s", '"', "-", "林", "▁林"]
+    model = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], unk_id=0))
+    splitters = tokenizers.pre_tokenizers
+    model.pre_tokenizer = splitters.Sequence([splitters.WhitespaceSplit(), splitters.Metaspace()])
+    return WordpieceTokenizer(tokenizer=model.to_str(), max_length=64, filler_id=0, **settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_spaced", "expected"),
+    [
+        ("Holt", True, ["▁Holt"]),
+        ("'s", False, ["'", "s"]),
+        ("’s", False, ["'", "s"]),
+        ("”", False, ['"']),
+        ("–", True, ["▁", "-"]),
+        ("林", False, ["林"]),
+    ],
+)
+def test_only_a_space_starts_a_word_and_punctuation_is_plain(text, is_spaced, expected):
+    assert pieces_of(sentencepiece(normalizes=True), text, is_spaced) == expected
+
+
+def test_an_encoder_saved_earlier_keeps_its_own_pieces():
+    assert pieces_of(sentencepiece(), "'s", False) == ["▁'", "s"]
+
+
+def test_a_revision_reaches_every_download_and_hub_kernels_stay_off(tiny_encoder, monkeypatch):
+    calls = []
+    for loader in (AutoTokenizer, AutoConfig, AutoModel):
+
+        def recording(name, load=loader.from_pretrained, **options):
+            calls.append(options.get("revision"))
+            return load(name, **options)
+
+        monkeypatch.setattr(pretrained, loader.__name__, Mock(from_pretrained=recording))
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
+    with patch.object(PreTrainedModel, "set_use_kernels") as set_use_kernels:
+        initialized(tiny_encoder, revision="abc123")
+    assert calls == ["abc123"] * 3
+    assert set_use_kernels.call_args.args[0] is False
+    toys.build("listener", tiny_encoder)
+    assert not hub_kernels._kernels_enabled()
+
+
+def test_bf16_is_close_to_fp32(tiny_encoder, small_bf16):
     docs = list(map(tokenize, TEXTS))
     exact, rough = (
         numpy.concatenate(initialized(tiny_encoder, precision=precision).predict(docs))
@@ -77,9 +133,9 @@ def test_padded_rows_change_no_output_or_gradient(shape):
         outputs = layer(rows)
         return outputs, *torch.autograd.grad(outputs.sum(), (rows, layer.weight))
 
-    with RoundedLinears(layer, is_train=True).running():
-        rounded = results()
-    assert all(map(torch.equal, rounded, results()))
+    exact = results()
+    use_bf16(layer)
+    assert all(map(torch.equal, exact, results()))
 
 
 @pytest.mark.parametrize(
@@ -120,14 +176,15 @@ def test_a_step_equals_torchs_adamw_with_clipping():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_rounding_lasts_until_the_last_caller_is_done():
-    layer, rows = torch.nn.Linear(256, 256), torch.ones(1, 256)
-    runner, exact = RoundedLinears(layer, is_train=False), layer(rows)
-    with runner.running():
-        with runner.running():
-            rounded = layer(rows)
-        assert layer(rows).equal(rounded) and not rounded.equal(exact)
-    assert layer(rows).equal(exact)
+def test_inference_in_bf16_follows_an_update(tiny_encoder, small_bf16):
+    model, docs = initialized(tiny_encoder, precision="bf16", dropout=0.0), [tokenize("rain")]
+    (vectors,), backprop = model.begin_update(docs)
+    backprop([vectors])
+    (before,) = model.predict(docs)
+    model.finish_update(Adam(0.1))
+    (after,) = model.predict(docs)
+    (expected,) = build_encoder("", precision="bf16").from_bytes(model.to_bytes()).predict(docs)
+    assert (after == expected).all() and (after != before).any()
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

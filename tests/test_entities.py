@@ -1,5 +1,7 @@
 """Entities that the user gives, and entities that the component writes."""
 
+import pickle
+
 import pytest
 import spacy
 from spacy.tokens import Span
@@ -73,3 +75,23 @@ def test_entities_outside_triples_are_learned_and_written_to_a_span_group(tmp_pa
         ("Voss", "LOC"),
     ]
     assert (doc._.triples, doc.ents) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("factory", "settings", "required"),
+    [
+        ("odrte", {}, []),
+        ("odrte", {"restrict_to": "ents"}, ["doc.ents"]),
+        ("odrte", {"restrict_to": "mine"}, ["doc.spans"]),
+        ("docre", {"entities_from": "ents"}, ["doc.ents"]),
+    ],
+)
+def test_analyze_pipes_shows_what_given_entities_require(factory, settings, required):
+    nlp = spacy.blank("en")
+    nlp.add_pipe(factory, config=settings)
+    nlp.add_pipe(factory, name="plain")
+    analysis = pickle.loads(pickle.dumps(nlp)).analyze_pipes()
+    assert analysis["summary"][factory]["requires"] == required
+    assert analysis["problems"] == {factory: required, "plain": []}
+    nlp.add_pipe("ner", first=True)
+    assert "doc.ents" not in nlp.analyze_pipes()["problems"][factory]

@@ -7,7 +7,7 @@ import spacy
 import torch
 from thinc.util import has_cupy_gpu
 
-from spacy_odrte.pipes.loading import select_device
+from spacy_odrte.bridge.devices import select_device
 
 from . import stories, toys
 from .toys import FACTS, strings

@@ -8,7 +8,7 @@ from spacy.tokens import Doc, Span
 
 from spacy_odrte.data.layers import Proposition
 from spacy_odrte.errors import UserError
-from spacy_odrte.pipes.docre.graph import Node, structure_of
+from spacy_odrte.pipes.docre.graph import Node, graph_labels
 from spacy_odrte.pipes.docre.layer_nodes import LayerNodes
 from spacy_odrte.text.windows import Window
 from spacy_odrte.text.words import Words
@@ -36,7 +36,7 @@ def matrices(layers):
     window = small_window()
     nodes = [Node("sentence", "", [(0, 4, 2)]), Node("sentence", "", [(5, 6, 2)])]
     nodes += LayerNodes(window.words, layers).within(window)
-    return [node.name for node in nodes], *(each.tolist() for each in structure_of(nodes, 7))
+    return [node.name for node in nodes], *(each.tolist() for each in graph_labels(nodes, 7))
 
 
 def test_the_matrices_of_constitfull():

@@ -67,11 +67,11 @@ def test_a_repeated_text_is_counted_once():
     nlp = toys.build("cnn")
     example = toys.example(nlp, toys.FOUNDED, toys.FACTS[toys.FOUNDED])
     nlp.initialize(lambda: [example] * 3)
-    assert nlp.get_pipe("odrte").network.lexicon.annotated.tolist() == [1, 1]
+    assert nlp.get_pipe("odrte").network.entities.lexicon.annotated.tolist() == [1, 1]
 
 
 def test_the_lexicon_can_be_left_out():
     nlp = spacy.blank("en")
     pipe = nlp.add_pipe("odrte", config={"model": {"lexicon": False}})
     nlp.initialize(lambda: [toys.example(nlp, toys.FOUNDED, toys.FACTS[toys.FOUNDED])])
-    assert pipe.network.lexicon is None
+    assert pipe.network.entities.lexicon is None

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from spacy_odrte.networks.tables.network import MAX_TRIPLES_PER_TOKEN
-from spacy_odrte.pipes.odrte.examples import Annotation
-from spacy_odrte.pipes.odrte.run_ons import run_together
+from spacy_odrte.networks.tables.network import MAX_TRIPLES_PER_WORD
+from spacy_odrte.pipes.annotation import Annotation
+from spacy_odrte.pipes.odrte.augmentation import restyle, run_together
 from spacy_odrte.text.windows import cut_windows, group_windows
 from spacy_odrte.text.words import Words
 
@@ -70,11 +70,27 @@ def test_a_documents_own_sentence_starts_are_used():
     assert Words(doc).sentence_edges == [0, 1, 4]
 
 
+def facts_on_words(annotation):
+    names = {
+        m.cluster: annotation.words.text(m.first, m.last) for m in annotation.entities.mentions
+    }
+    return [(names[fact.head], fact.relation, names[fact.tail]) for fact in annotation.facts]
+
+
+@given(st.random_module())
+def test_restyling_changes_case_and_spacing_and_keeps_each_fact_on_its_words(_):
+    example = toys.example(english, "Mira Holt ( 41 ) founded Norvik .", FACTS[FOUNDED])
+    annotation = restyle(Annotation.of(example), 1.0)
+    case = str.lower if annotation.words.doc.text.islower() else str.upper
+    assert annotation.words.doc.text == case("Mira Holt (41) founded Norvik.")
+    assert facts_on_words(annotation) == [(case("Mira Holt"), "founded", case("Norvik"))]
+
+
 @given(st.permutations(list(FACTS)), st.integers(4, 40), st.random_module())
 def test_running_texts_together_keeps_each_fact_on_its_words(order, size, _):
     apart = [Annotation.of(toys.example(english, text, FACTS[text])) for text in order]
     joined = run_together(apart, size)
-    facts = [each.strings(triple) for each in joined for triple in each.triples]
+    facts = [fact for annotation in joined for fact in facts_on_words(annotation)]
     assert sorted(facts) == sorted(fact for text in order for fact in FACTS[text])
     assert size < 20 or len(joined) < len(apart)
 
@@ -162,6 +178,6 @@ def test_short_texts_are_not_padded_to_a_long_one(untrained):
 def test_when_every_cell_fires_memory_is_flat_and_work_is_linear(untrained):
     untrained.get_pipe("odrte").threshold = 0.0
     (small, _), (large, (doc,)) = (measure(untrained, ["rain " * n]) for n in (256, 768))
-    assert len(doc._.triples) <= 2 * MAX_TRIPLES_PER_TOKEN * len(doc)
+    assert len(doc._.triples) <= 2 * MAX_TRIPLES_PER_WORD * len(doc)
     assert large.largest == small.largest < 10_000_000
     assert large.total < 4 * small.total

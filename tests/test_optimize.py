@@ -88,7 +88,7 @@ def test_nothing_is_replaced_unasked(odrte, saved_model, tmp_path):
     assert strings(spacy.load(tmp_path / "copy")(FOUNDED)) == FACTS[FOUNDED]
 
 
-def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder, either_bf16):
+def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder, small_bf16):
     names = "components.odrte.model.precision", "components.odrte.model.tok2vec.precision"
     nlp = spacy.load(folder / "exact", config=dict.fromkeys(names, "bf16"))
     assert strings(nlp(FOUNDED)) == FACTS[FOUNDED]
@@ -101,6 +101,6 @@ def test_bf16_inference_follows_training_and_leaves_the_weights_exact(folder, ei
     assert {each.dtype for each in weights} == {torch.float32}
 
 
-def test_the_int8_copy_runs_in_bf16(folder, either_bf16):
+def test_the_int8_copy_runs_in_bf16(folder, small_bf16):
     nlp = spacy.load(folder / "int8", config={"components.odrte.model.tok2vec.precision": "bf16"})
     assert strings(nlp(FOUNDED)) == FACTS[FOUNDED]

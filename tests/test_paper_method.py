@@ -2,16 +2,19 @@
 
 from itertools import product
 from typing import get_args
+from unittest.mock import patch
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from thinc.api import Model
 
 from benchmarks import literal
-from spacy_odrte.networks.tables import walks
-from spacy_odrte.networks.tables.network import Batch, Found, Gold
-from spacy_odrte.networks.tables.vertex_network import VertexNetwork
+from spacy_odrte.networks.tables import losses, walks
+from spacy_odrte.networks.tables import network as table_network
+from spacy_odrte.networks.tables.tensors import Batch, Boxes, Gold
+from spacy_odrte.pipes.odrte.model import build_vertex_model
 
 RELATIONS = 5
 seeds = st.integers(0, 10_000)
@@ -30,34 +33,28 @@ def texts(draw, max_triples=4):
 
 def make_network(seed, sampled=None):
     torch.manual_seed(seed)
-    network = VertexNetwork(
-        input_width=6,
-        relation_count=RELATIONS,
-        type_count=0,
-        pair_width=8,
-        sampled_relations=sampled,
-        region_weight=0.01,
-        decoder="bi-dw",
-    )
-    torch.nn.init.normal_(network.biases, mean=-0.3, std=0.2)
-    torch.nn.init.normal_(network.relation_weights)
+    model = build_vertex_model(Model("", None), pair_width=8, sampled_relations=sampled)
+    network = model.shims[0].build(input_width=6, relation_count=RELATIONS, type_count=0)
+    torch.nn.init.normal_(network.tables.output.biases, mean=-0.3, std=0.2)
+    torch.nn.init.normal_(network.tables.output.relation_weights)
     return network
 
 
 def weights_of(network):
+    pair, output = network.tables.pair, network.tables.output
     return literal.Weights(
-        torch.cat([network.pair.row.weight, network.pair.column.weight], dim=1),
-        network.pair.row.bias,
-        network.vertex_weights,
-        network.relation_weights,
-        network.biases,
+        torch.cat([pair.row.weight, pair.column.weight], dim=1),
+        pair.row.bias,
+        output.vertex_weights,
+        output.relation_weights,
+        output.biases,
         network.region.weight[0],
         network.region.bias,
     )
 
 
 def as_set(found):
-    return set(zip(map(tuple, found.boxes.tolist()), found.relations.tolist(), strict=True))
+    return set(zip(map(tuple, found.boxes.tolist()), found.labels.tolist(), strict=True))
 
 
 def shifted(triples, start):
@@ -68,28 +65,27 @@ def decode(tagged, decoder="bi-dw"):
     row, column, relation, kind = tagged.nonzero().T
     boxes = torch.stack([row, row, column, column], 1)
     return as_set(
-        walks.decode(Found(boxes, 4 * relation + kind, torch.ones(len(row))), len(tagged), decoder)
+        walks.decode(Boxes(boxes, 4 * relation + kind, torch.ones(len(row))), len(tagged), decoder)
     )
 
 
 @given(st.lists(texts(), min_size=1, max_size=3), seeds, st.sampled_from([None, 2, 20]))
 def test_loss_and_gradients_equal_the_equations(batch, seed, sampled):
-    network, samples = make_network(seed, sampled), []
-    sample_relations = network.sample_relations
+    network, sample_relations = make_network(seed, sampled), losses.sample_relations
+    samples = [torch.arange(RELATIONS)] * len(batch)
 
-    def recording(positive):
-        mask = sample_relations(positive)
-        samples.extend(row.nonzero()[:, 0] for row in mask)
+    def recording(positive, size):
+        mask = sample_relations(positive, size)
+        samples[:] = [row.nonzero()[:, 0] for row in mask]
         return mask
 
-    network.sample_relations = recording
     lengths = [length for length, _ in batch]
     tokens = torch.randn(sum(lengths), 6, requires_grad=True)
     triples = [t for i, (_, own) in enumerate(batch) for t in shifted(own, sum(lengths[:i]))]
     table = torch.tensor([[*box, relation] for box, relation in triples]).view(-1, 5).long()
-    ours = network.loss(
-        Batch(tokens, torch.tensor(lengths), None), Gold(table[:, :4], table[:, 4], None, None)
-    )
+    inputs = Batch(tokens, torch.tensor(lengths), None, None, table[:, :2])
+    with patch.object(losses, "sample_relations", recording):
+        ours = network.loss(inputs, Gold(table[:, :4], table[:, 4], None))
     expected = sum(
         literal.loss(part, weights_of(network), own, sample.tolist(), 0.01)
         for part, (_, own), sample in zip(tokens.split(lengths), batch, samples, strict=True)
@@ -101,21 +97,22 @@ def test_loss_and_gradients_equal_the_equations(batch, seed, sampled):
     )
 
 
-def sample_for(network, positive):
+def sample_for(size, positive):
     mask = torch.tensor([[relation in positive for relation in range(RELATIONS)]])
-    return network.sample_relations(mask)[0].nonzero()[:, 0].tolist()
+    return losses.sample_relations(mask, size)[0].nonzero()[:, 0].tolist()
 
 
 @given(st.lists(st.integers(0, RELATIONS - 1)), st.integers(1, 8), seeds)
 def test_sampling_keeps_every_positive_relation(positive, size, seed):
-    sample = sample_for(make_network(seed, size), positive)
+    torch.manual_seed(seed)
+    sample = sample_for(size, positive)
     assert set(positive) <= set(sample)
     assert len(set(sample)) == len(sample) == min(RELATIONS, max(size, len(set(positive))))
 
 
 def test_sampling_reaches_every_negative_relation():
-    network = make_network(0, sampled=2)
-    drawn = {r for _ in range(50) for r in sample_for(network, [0])}
+    torch.manual_seed(0)
+    drawn = {r for _ in range(50) for r in sample_for(2, [0])}
     assert drawn == set(range(RELATIONS))
 
 
@@ -128,17 +125,15 @@ def test_decoders_equal_the_literal_walks_on_any_table(decoder, length, density,
 
 
 def test_prediction_equals_the_dense_tables_decoded(monkeypatch):
-    monkeypatch.setattr("spacy_odrte.networks.tables.vertex_network.CELLS_AT_ONCE", 7)
-    monkeypatch.setattr("spacy_odrte.networks.tables.vertex_network.MAX_TRIPLES_PER_TOKEN", 1000)
+    monkeypatch.setattr(table_network, "CELLS_AT_ONCE", 7)
+    monkeypatch.setattr(table_network, "MAX_TRIPLES_PER_WORD", 1000)
     lengths, total = [4, 1, 6], 0
     for seed in range(20):
         network, tokens, expected = make_network(seed), torch.randn(11, 6), set()
         for part, start in zip(tokens.split(lengths), (0, 4, 5), strict=True):
             scores, _ = literal.tables(part, weights_of(network))
             expected |= shifted(literal.decode(scores > 0.5), start)
-        assert (
-            as_set(network.find(Batch(tokens, torch.tensor(lengths), None), 0.5, None)) == expected
-        )
+        assert as_set(network(Batch(tokens, torch.tensor(lengths), None, None), 0.5)[0]) == expected
         total += len(expected)
     assert total > 20
 

@@ -96,3 +96,4 @@ def test_the_tuned_threshold_parts_right_from_wrong(wrong, right, low, high):
 
 def test_no_threshold_is_chosen_below_the_lowest_score_that_was_looked_at():
     assert best_threshold([Comparison("", {"yes": 0.31}, {"yes", "missed"}, {})], 0.3) == 0.3
+    assert best_threshold([Comparison("", {"yes": 0.99}, {"yes"}, {})], 0.95) == 0.95

@@ -70,7 +70,7 @@ def test_train_evaluate_and_find_threshold(data, tmp_path):
     assert "Best threshold: 0.5 " in python("-m", "spacy", "find-threshold", *search)
 
 
-@pytest.mark.parametrize("preset", ["fast", "accurate", "paper", "cnn"])
+@pytest.mark.parametrize("preset", ["fast", "accurate", "paper", "cnn", "shared"])
 def test_debug_config(preset, data):
     paths = "--paths.train", data, "--paths.dev", data
     assert "Config is valid" in python(

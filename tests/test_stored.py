@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 import spacy
+from thinc.api import Adam
 
 from spacy_odrte.data.records import Record
 from spacy_odrte.errors import UserError
+from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.reading import read_annotated
 from spacy_odrte.training.run_folder import RunFolder
 
@@ -32,6 +34,16 @@ def test_a_stored_pipeline_still_predicts_its_stored_output(folder, name):
             assert [*map(unscored, facts)] == [*map(unscored, record.facts)]
             scores = [fact.score for fact in record.facts]
             assert [fact.score for fact in facts] == pytest.approx(scores, abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_stored_pipeline_learns_on_and_is_saved_again(folder, tmp_path):
+    nlp = spacy.load(folder / "pipeline")
+    examples = read_examples(folder / "triples.jsonl", nlp)
+    before, optimizer = nlp.evaluate(examples)["triples_f"], Adam(1e-5)
+    assert sum(nlp.update(examples, sgd=optimizer).values()) > 0
+    nlp.to_disk(tmp_path)
+    assert spacy.load(tmp_path).evaluate(examples)["triples_f"] == before == 1
 
 
 def test_a_newer_format_is_refused(saved_model, tmp_path):

@@ -8,7 +8,7 @@ from thinc.api import Adam
 
 from spacy_odrte import Triple
 from spacy_odrte.errors import UserError
-from spacy_odrte.pipes.odrte.examples import Annotation
+from spacy_odrte.pipes.annotation import Annotation
 from spacy_odrte.text.words import Words
 
 from . import toys
@@ -24,6 +24,10 @@ def test_a_bare_add_pipe_learns_chinese_with_one_relation():
     assert triple.head.label_ == ""
 
 
+def spans(example):
+    return [mention[:2] for mention in Annotation.of(example).entities.mentions]
+
+
 def with_words(nlp, words, spaces, head, tail):
     reference = Doc(nlp.vocab, words=words, spaces=spaces)
     reference._.triples = [Triple(reference[slice(*head)], "r", reference[slice(*tail)])]
@@ -36,13 +40,13 @@ def test_gold_tokens_are_aligned_by_characters(gold_is_split):
     whole = with_words(nlp, ["Jon", "left", "Saint-Malo"], [1, 1, 0], (0, 1), (2, 3))
     split = with_words(nlp, ["Jon", "left", "Saint", "-", "Malo"], [1, 1, 0, 0, 0], (0, 1), (2, 5))
     example = Example(whole, split) if gold_is_split else Example(split, whole)
-    assert [t.box for t in Annotation.of(example).triples] == [(0, 0, 2, 2 if gold_is_split else 4)]
+    assert spans(example) == [(0, 0), (2, 2 if gold_is_split else 4)]
 
 
 def test_an_examples_texts_may_differ_in_whitespace():
     nlp = spacy.blank("en")
     reference = with_words(nlp, ["Jon", ",", "of", "Voss"], None, (0, 1), (3, 4))
-    assert Annotation.of(Example(nlp("Jon,  of Voss"), reference)).triples[0].box == (0, 0, 3, 3)
+    assert spans(Example(nlp("Jon,  of Voss"), reference)) == [(0, 0), (3, 3)]
 
 
 def test_an_unalignable_triple_is_reported_and_counts_against_recall(nlp, caplog):
@@ -91,7 +95,8 @@ def test_unannotated_and_empty_texts_add_no_loss(kind, tiny_encoder):
 def test_the_work_budget_changes_no_gradient(tiny_encoder):
     losses = []
     for budget in (1, 1000):
-        nlp = toys.build("encoder", tiny_encoder, work_budget=budget)
+        nlp = toys.build("encoder", tiny_encoder, work_budget=budget, restyle_share=0.0)
+        nlp.get_pipe("odrte").model.shims[0].build.keywords["wrong_spans"] = 0.0  # random too
         examples = [toys.example(nlp, *item) for item in FACTS.items()]
         nlp.initialize(lambda examples=examples: examples)
         losses.append([nlp.update(examples)["odrte"] for _ in range(4)])
@@ -110,7 +115,7 @@ def test_the_head_has_its_own_learning_rate(tiny_encoder):
     ).model
     examples = [toys.example(nlp, FOUNDED, FACTS[FOUNDED])]
     nlp.initialize(lambda: examples)
-    head = model.shims[0].module.entity_output.weight
+    head = model.shims[0].module.entities.output.weight
     encoder = model.get_ref("tok2vec").shims[0].module.network.shapes.weight
     before = head.clone(), encoder.clone()
     nlp.update(examples, sgd=Adam(0.01, L2=0.0))
@@ -135,7 +140,7 @@ def test_facts_that_fit_no_window_are_reported(caplog):
     assert "('Mira', 'r', 'Norvik'): head and tail share no window" in caplog.text
 
 
-def test_labels(saved_model):
+def test_labels():
     nlp = toys.build("cnn")
     with pytest.raises(UserError, match="no relation to learn"):
         nlp.initialize(lambda: [toys.example(nlp, FOUNDED, set())])
@@ -144,8 +149,21 @@ def test_labels(saved_model):
     nlp.initialize()
     with pytest.raises(UserError, match="'founded' is not one of"):
         nlp.update([toys.example(nlp, FOUNDED, FACTS[FOUNDED])])
-    with pytest.raises(UserError, match="initialized"):
-        spacy.load(saved_model).get_pipe("odrte").add_label("new")
+
+
+@pytest.mark.parametrize("kind", ["encoder", "vertices"])
+def test_a_trained_model_takes_a_new_relation(kind, trained, tmp_path):
+    trained(kind).to_disk(tmp_path / "before")
+    nlp = spacy.load(tmp_path / "before")
+    facts = FACTS | {"Jon saw Voss.": {("Jon", "saw", "Voss")}}
+    examples = [toys.example(nlp, *item) for item in facts.items()]
+    optimizer = Adam(0.002)
+    nlp.update(examples[:-1], sgd=optimizer)
+    before = [strings(doc) for doc in nlp.pipe(facts)]
+    assert nlp.get_pipe("odrte").add_label("saw") == 1
+    assert [strings(doc) for doc in nlp.pipe(facts)] == before
+    toys.train_until_sure(nlp, examples, optimizer, facts).to_disk(tmp_path / "after")
+    assert {doc.text: strings(doc) for doc in spacy.load(tmp_path / "after").pipe(facts)} == facts
 
 
 def test_predicting_before_an_update_is_applied_leaves_nothing_stale(tiny_encoder):

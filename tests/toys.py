@@ -101,6 +101,10 @@ def overfit(nlp, facts):
     """Train until every text is right, with room on both sides of the threshold."""
     examples = [example(nlp, text, triples) for text, triples in facts.items()]
     optimizer = nlp.initialize(lambda: examples, sgd=Adam(0.004, use_averages=False))
+    return train_until_sure(nlp, examples, optimizer, facts)
+
+
+def train_until_sure(nlp, examples, optimizer, facts):
     for _ in range(40):
         for _ in range(20):
             nlp.update(examples, sgd=optimizer)
@@ -135,3 +139,12 @@ def native_records(facts=FACTS):
         }
         for text, triples in facts.items()
     ]
+
+
+def typed_records(facts=FACTS):
+    """As `native_records`, with the types that `TYPES` has."""
+    records = native_records(facts)
+    for triple in (triple for record in records for triple in record["triples"]):
+        for end in ("head", "tail"):
+            triple[end] = {"text": triple[end], "label": TYPES.get(triple[end], "")}
+    return records

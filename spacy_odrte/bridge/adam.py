@@ -4,13 +4,15 @@ thinc steps each tensor on one thread, four times slower. The moments still live
 optimizer, so that one object holds all the state that a resumed run needs.
 """
 
+from typing import Any
+
 import torch
-from thinc.api import Optimizer, torch2xp, xp2torch
+from thinc.api import Optimizer
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-# Adam moves a weight by about the rate at each step, too little for one that must grow to units.
-# Such a weight is multiplied by this.
+# Adam moves a weight by about the learning rate at each step. A weight that has to grow from 0 to
+# about 1 within a short run is multiplied by this.
 FEATURE_GAIN = 10.0
 
 
@@ -26,9 +28,9 @@ def step_module(module: nn.Module, optimizer: Optimizer, *, owner: int, rate_sca
     updates, gathered, steps = [], [], []
     for name, parameter in named.items():
         key = (owner, name)
-        optimizer.nr_update[key] += 1
-        steps.append(optimizer.nr_update[key] - 1)
         state = [parameter.data, *_moments(optimizer, key, parameter)]
+        steps.append(optimizer.nr_update[key])
+        optimizer.nr_update[key] += 1
         gradient, parameter.grad = parameter.grad, None
         assert gradient is not None
         if gradient.is_sparse:
@@ -42,6 +44,8 @@ def step_module(module: nn.Module, optimizer: Optimizer, *, owner: int, rate_sca
     divisor = None
     if optimizer.grad_clip:
         divisor = (nn.utils.get_total_norm(gradients) / optimizer.grad_clip).clamp(min=1.0)
+        if divisor.is_mps:  # its fused kernels take no divisor
+            gradients, divisor = [gradient / divisor for gradient in gradients], None
     adamw(
         weights,
         gradients,
@@ -65,8 +69,10 @@ def step_module(module: nn.Module, optimizer: Optimizer, *, owner: int, rate_sca
 
 
 def _moments(optimizer: Optimizer, key: tuple[int, str], parameter: Tensor) -> list[Tensor]:
-    stores = optimizer.mom1, optimizer.mom2
-    for store in stores:
-        if key not in store:
-            store[key] = torch2xp(torch.zeros_like(parameter).flatten())  # type: ignore[assignment]
-    return [xp2torch(store[key], device=parameter.device).view_as(parameter) for store in stores]
+    """Return Adam's two moments. They stay tensors, since on MPS a thinc array is only a copy."""
+    stores: list[Any] = [optimizer.mom1, optimizer.mom2]
+    if key not in stores[0] or stores[0][key].shape != parameter.shape:  # as after `add_label`
+        optimizer.nr_update[key] = 0
+        for store in stores:
+            store[key] = torch.zeros_like(parameter)
+    return [store[key] for store in stores]

@@ -1,44 +1,41 @@
-"""The bridge between thinc and a torch module whose shape is known only once it has data."""
+"""The thinc shim for a torch module whose shape is known only once there is training data."""
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self, cast
+from contextlib import contextmanager, nullcontext
+from typing import Any, NoReturn, Self, cast
 
 import safetensors.torch
 import srsly
 import torch
-from thinc.api import Model, Optimizer, PyTorchShim, get_torch_default_device
+from thinc.api import Model, Optimizer, PyTorchShim
 from torch import nn
 
 from ..errors import UserError
 from .adam import step_module
-from .precision import Float32, Precision, runner_for
-
-# OpenMP's threads do not survive a fork, and a child that waits for them hangs. This is what
-# `nlp.pipe(n_process=2)` would do after any earlier call.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-# glibc hands freed memory back to the system above twice the largest block yet freed (mallopt(3),
-# M_MMAP_THRESHOLD), so every layer would fault its buffers in anew. Freeing one block of nearly
-# the 32 MB that count, untouched and so free of cost, makes a CPU about a tenth faster.
-torch.empty(31 << 20, dtype=torch.uint8)
+from .devices import current_device
+from .precision import Precision, has_native_bf16, use_bf16
 
 
 class ModuleShim(PyTorchShim):
-    """Saves a module as safetensors with a `spec`: the plain data from which `build` remakes it."""
+    """Holds a torch module, and saves it as weights and a `spec`.
+
+    The spec is the plain data from which `build` makes the module again. It is kept in `cfg`.
+    """
 
     def __init__(
         self, build: Callable[..., nn.Module], *, precision: Precision, rate_scale: float | None
     ) -> None:
+        self._device = current_device()
         super().__init__(nn.Module())
         self.build = build
         self.precision = precision
         self.rate_scale = rate_scale
-        # While true, the bytes hold the spec alone. See `storage`.
+        # While this is true, the shim's bytes hold only the spec. See `storage`.
         self.weights_are_apart = False
-        self._runner: Float32 | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
 
     @property
     def module(self) -> Any:
@@ -49,29 +46,36 @@ class ModuleShim(PyTorchShim):
             )
         return self._model
 
+    @property
+    def uses_bf16(self) -> bool:
+        return (
+            has_native_bf16(self.device) if self.precision == "auto" else self.precision == "bf16"
+        )
+
     def set_module(self, spec: dict[str, Any], module: nn.Module | None = None) -> None:
-        """Take `module`, or else build a new one from `spec`."""
+        """Take `module`, or build a new module from `spec`, and put it on the shim's device."""
         module = self.build(**spec) if module is None else module
-        self._model = module.to(get_torch_default_device()).eval()
-        self.cfg = spec
-        self._runner = None
+        if self.uses_bf16:
+            use_bf16(module)
+        self._model, self.cfg = module.to(self.device).eval(), spec
 
     @contextmanager
     def running(self, *, is_train: bool) -> Iterator[Any]:
-        """The module, in the right mode and precision. Run backward passes outside this."""
+        """Give the module in the right mode and precision. Run backward passes outside this."""
         if self.module.training != is_train:
             self.module.train(is_train)
-        with torch.enable_grad() if is_train else torch.inference_mode():
-            if self._runner is None or self._runner.is_train != is_train:
-                runner = runner_for(self.precision, self.device)
-                self._runner = runner(self.module, is_train=is_train)
-            with self._runner.running() as module:
-                yield module
+        casts = self.uses_bf16 and self.device.type != "cpu"
+        with (
+            torch.enable_grad() if is_train else torch.inference_mode(),
+            torch.autocast(self.device.type, torch.bfloat16) if casts else nullcontext(),
+        ):
+            yield self.module
 
     def finish_update(self, optimizer: Optimizer) -> None:
         scale = self.module.suggested_rate_scale if self.rate_scale is None else self.rate_scale
         step_module(self._model, optimizer, owner=self.id, rate_scale=scale)
-        self._runner = None
+        if not self._model.training:
+            self._model.eval()  # discards what inference has derived from the old weights
 
     def to_bytes(self) -> bytes:
         if self.weights_are_apart:
@@ -98,7 +102,6 @@ def shims_in(model: Model) -> list[ModuleShim]:
     return [shim for node in model.walk() for shim in node.shims if isinstance(shim, ModuleShim)]
 
 
-def no_backprop(_: Any) -> None:
-    raise NotImplementedError(
-        "The loss is computed in torch: train through the component's update."
-    )
+def not_callable(model: Model, *_: Any, **__: Any) -> NoReturn:
+    """Stand in for the forward pass of a thinc model that only holds a component's modules."""
+    raise UserError(f"The model {model.name!r} can only be run by its own component.")

@@ -72,6 +72,7 @@ def compare(
     if len(entries) == 1 and kind_of(Path(entries[0])) in (".csv", ".tsv", ".txt"):
         scores = read_scores(Path(entries[0]))
     else:
+        from ..files.writing import locking
         from ..training.comparison import Experiment
         from ..training.presets import load_preset
 
@@ -98,7 +99,8 @@ def compare(
             discard_models,
             track,
         )
-        scores = experiment.run(configs, seeds)
+        with locking(output):
+            scores = experiment.run(configs, seeds)
     if plot is not None:
         plot_scores(scores, plot)
     if as_json:

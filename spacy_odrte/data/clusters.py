@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from spacy.tokens import Doc, Span
 
-from .triples import Cluster, Place, Row, place_of, span_at, stored_clusters, stored_rows
+from .triples import (
+    Cluster,
+    Place,
+    Row,
+    has_triple_annotation,
+    place_of,
+    span_at,
+    stored_clusters,
+    stored_rows,
+)
 
 # All of a text's entities, in the groups entity_clusters_1, entity_clusters_2 and so on.
 CLUSTERS_KEY = "entity_clusters"
@@ -14,7 +23,7 @@ COREF_KEY = "coref_clusters"
 
 
 def read_clusters(doc: Doc, key: str = CLUSTERS_KEY) -> list[Cluster] | None:
-    """Those of the span groups `key_1`, `key_2` and so on, or None if there is no such group."""
+    """Read the span groups `key_1`, `key_2` and so on as clusters, or return None without any."""
     pattern = re.compile(rf"{re.escape(key)}_(\d+)")
     groups = sorted((int(m[1]), m[0]) for m in map(pattern.fullmatch, doc.spans) if m)
     clusters = [places_of(doc, doc.spans[name]) for _, name in groups]
@@ -22,7 +31,7 @@ def read_clusters(doc: Doc, key: str = CLUSTERS_KEY) -> list[Cluster] | None:
 
 
 def places_of(doc: Doc, spans: Iterable[Span]) -> list[Place]:
-    """The distinct ones that are not blank, in text order."""
+    """Return the offsets and labels of the distinct spans that are not blank, in text order."""
     places: dict[tuple, Place] = {}
     for place in (place_of(doc, span) for span in exact_spans(doc, spans)):
         places.setdefault(place[:2], place)
@@ -30,35 +39,36 @@ def places_of(doc: Doc, spans: Iterable[Span]) -> list[Place]:
 
 
 def exact_spans(doc: Doc, spans: Iterable[Span]) -> list[Span]:
-    """A span group keeps the offsets of a span inside a token, but gives the whole token's text."""
+    """Rebuild spans from their offsets, since a span group widens their text to whole tokens."""
     exact = (span_at(doc, s.start_char, s.end_char, s.label_) for s in spans if len(s))
     return [span for span in exact if span.text.strip()]
 
 
 def write_clusters(doc: Doc, clusters: Sequence[Cluster], key: str = CLUSTERS_KEY) -> None:
-    """With no cluster, one empty group shows that the document has no entity."""
+    """Write one span group for each cluster. One empty group says that there is no entity."""
     for number, cluster in enumerate(clusters or [[]], start=1):
         doc.spans[f"{key}_{number}"] = [span_at(doc, *place) for place in cluster]
 
 
 def has_clusters(doc: Doc) -> bool:
-    return stored_clusters(doc) is not None or read_clusters(doc) is not None
+    is_stored = has_triple_annotation(doc) and doc._.triple_data.get("clusters") is not None
+    return is_stored or read_clusters(doc) is not None
 
 
 def linked_rows(doc: Doc) -> tuple[list[Cluster], list[Row]]:
-    """All of an annotated document's entities, and its rows with the index of each end's."""
+    """Return a document's entities, and its rows with the index of each head and tail among them."""
     clusters = stored_clusters(doc) or []
     taken = {place[:2] for cluster in clusters for place in cluster}
     groups = read_clusters(doc) or ()
-    clusters += [own for own in groups if taken.isdisjoint(place[:2] for place in own)]
+    clusters += [group for group in groups if taken.isdisjoint(place[:2] for place in group)]
     return clusters, link(stored_rows(doc), clusters)
 
 
 def link(rows: Iterable[Row], clusters: list[Cluster]) -> list[Row]:
-    """An end that no cluster holds is added to `clusters`, as an entity with one mention.
+    """Give each row its head's and tail's cluster. A mention in none gets a new cluster.
 
-    A row's own index counts only where a mention is in two clusters, since a user who corrects
-    a triple's offsets may leave it behind.
+    The index that a row already has counts only where a mention is in two clusters, since a user
+    who corrects a triple's offsets may forget to correct that index.
     """
     owners: dict[tuple, list[int]] = {}
     for index, cluster in enumerate(clusters):
@@ -80,6 +90,6 @@ def link(rows: Iterable[Row], clusters: list[Cluster]) -> list[Row]:
     ]
 
 
-def fullest(cluster: Cluster) -> Place:
-    """The mention that names an entity: the first of the longest, and a typed one if any is."""
+def longest_mention(cluster: Cluster) -> Place:
+    """Return the mention that names an entity: its longest, preferring those with a type."""
     return max(cluster, key=lambda place: (bool(place[2]), place[1] - place[0]))

@@ -70,7 +70,7 @@ _SCORE = Row._fields.index("score")
 
 
 class PartialSpan(Span):
-    """Characters that begin or end inside a token, as after `merge_entities`.
+    """A span that begins or ends inside a token, as after `merge_entities`.
 
     Its text and offsets are exact; its tokens are those that it touches.
     """
@@ -82,7 +82,7 @@ class PartialSpan(Span):
 
 
 def span_at(doc: Doc, start: int, end: int, label: str = "") -> Span:
-    """The span of exactly these characters, whatever the tokens are."""
+    """Return the span of exactly these characters, even if they begin or end inside a token."""
     span = doc.char_span(start, end, label=label, alignment_mode="expand")
     if span is None or not len(span):
         raise ValueError(f"Characters {start} to {end} are not part of the document's words.")
@@ -122,7 +122,7 @@ def store_rows(
     unplaced: Iterable[Sequence[str]] = (),
     clusters: Sequence[Cluster] | None = None,
 ) -> None:
-    """Annotate `doc`. `unplaced` are gold (head, relation, tail) strings that the text lacks."""
+    """Replace a document's triples. `unplaced` are gold triples whose names the text lacks."""
     doc._.triple_data = {
         "length": _text_length(doc),
         "rows": [
@@ -133,27 +133,54 @@ def store_rows(
     } | ({} if clusters is None else {"clusters": clusters})
 
 
+def add_predictions(
+    doc: Doc, component: str, rows: list[Row], clusters: Sequence[Cluster] | None
+) -> None:
+    """Store a component's triples in place of its own earlier ones, and keep other components'."""
+    data = doc._.triple_data if has_triple_annotation(doc) else {}
+    parts = dict(data.get("by_component", {}))
+    if "component" in data:
+        parts[data["component"]] = data["rows"], data.get("clusters")
+    parts[component] = [tuple(row) for row in rows], clusters
+    if len(parts) == 1:
+        store_rows(doc, rows, clusters=clusters)
+        doc._.triple_data["component"] = component
+        return
+    # Components with clusters come last, so that a triple found twice keeps its mentions.
+    merged, indices = {}, dict[tuple, int]()
+    for its_rows, its_clusters in sorted(parts.values(), key=lambda part: part[1] is not None):
+        new = [indices.setdefault(tuple(map(tuple, c)), len(indices)) for c in its_clusters or ()]
+        for row in (Row(*row) for row in its_rows):
+            if row.head_cluster is not None and row.tail_cluster is not None:
+                head, tail = new[row.head_cluster], new[row.tail_cluster]
+                row = row._replace(head_cluster=head, tail_cluster=tail)
+            merged[row.head[:2], row.relation, row.tail[:2]] = row
+    has_clusters = any(its_clusters is not None for _, its_clusters in parts.values())
+    store_rows(doc, merged.values(), clusters=list(indices) if has_clusters else None)
+    doc._.triple_data["by_component"] = parts
+
+
 def stored_rows(doc: Doc) -> list[Row]:
     return [Row(*row) for row in _stored(doc, "rows")]
 
 
 def stored_clusters(doc: Doc) -> list[Cluster] | None:
-    """None unless the triples were stored with their entities' mentions."""
+    """Return the entities that were stored with the triples, or None if none were."""
     clusters = doc._.triple_data.get("clusters") if has_triple_annotation(doc) else None
     # Serializing may have turned the places into lists.
     return (
-        None if clusters is None else [[(a, b, label) for a, b, label in own] for own in clusters]
+        None if clusters is None else [[(a, b, label) for a, b, label in each] for each in clusters]
     )
 
 
 def has_triple_annotation(doc: Doc) -> bool:
-    """Whether triples were ever set, even to none. False for a slice that copied its parent's."""
+    """Whether triples were ever set, even to none. Data copied from a longer text is ignored."""
     data = doc._.triple_data
     return data is not None and data["length"] == _text_length(doc)
 
 
 def unplaced_triples(doc: Doc) -> list[tuple[str, str, str]]:
-    """Gold triples with an entity that the text lacks. They count against recall."""
+    """Return the gold triples with an entity that the text lacks. They count against recall."""
     return [(head, relation, tail) for head, relation, tail in _stored(doc, "unplaced")]
 
 
@@ -181,7 +208,7 @@ def _triple_of(doc: Doc, row: Row) -> Triple:
 
 
 def place_of(doc: Doc, span: Span) -> Place:
-    """Without whitespace at its edges."""
+    """Return a span's offsets and label, leaving out any whitespace at its edges."""
     if not isinstance(span, Span):
         raise TypeError(f"A triple's head and tail must be Spans, such as doc[0:2], not {span!r}.")
     if span.doc is not doc and span.doc.text != doc.text:
@@ -193,7 +220,7 @@ def place_of(doc: Doc, span: Span) -> Place:
 
 
 def trimmed(stretch: str, start: int) -> Offsets:
-    """The offsets of a stretch that begins at `start`, less the whitespace at its edges."""
+    """Return the offsets of a string that begins at `start`, less the whitespace at its edges."""
     return start + len(stretch) - len(stretch.lstrip()), start + len(stretch.rstrip())
 
 
@@ -223,7 +250,7 @@ def set_doc_triples(doc: Doc, triples: Iterable[Triple] | None) -> None:
         return
     indices: dict[Cluster, int] = {}
 
-    # By the identity of a list of mentions, which many triples may share: its index and places.
+    # Many triples may share one list of mentions. Its index and places are kept by its identity.
     seen: dict[int, tuple[int, dict[Offsets, Place]]] = {}
 
     def index_of(place: Place, mentions: Sequence[Span]) -> int | None:

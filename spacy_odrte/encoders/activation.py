@@ -6,9 +6,9 @@ from torch.nn import functional
 
 
 class Gelu(nn.Module):
-    """torch gives a contiguous tensor on a CPU to oneDNN, which keeps a kernel for each shape.
+    """GELU on a transposed view, which keeps torch from handing it to oneDNN.
 
-    Each batch has a new one, and over a corpus those kernels fragment a gigabyte of the heap.
+    oneDNN keeps a kernel for each shape. Over a corpus, those fragment a gigabyte of the heap.
     """
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ DYNAMIC = torch.export.Dim.DYNAMIC
 
 
 class _Exported(nn.Module):
-    """The grid comes in ready made, since a graph cannot hold shapes that depend on data."""
+    """A transformer that takes its `Grid` as input, since ONNX cannot derive shapes from data."""
 
     def __init__(self, network: TokenTransformer) -> None:
         super().__init__()
@@ -55,12 +55,12 @@ def export_transformer(network: TokenTransformer) -> Tensor:
 
 
 def export_rows(module: nn.Module, width: int) -> Tensor:
-    """For a module that maps each row of a matrix by itself."""
+    """Return the int8 graph of a module that maps each row of a matrix by itself."""
     return _export(module, {"rows": torch.zeros(5, width)}, ({0: DYNAMIC},), "ETC")
 
 
 def _export(module: nn.Module, example: dict[str, Tensor], free: tuple, kind: str) -> Tensor:
-    """The graph's bytes."""
+    """Export `module` to ONNX, quantize it, and return the graph's bytes."""
     require("onnxscript", "optimize")
     quantization = require("onnxruntime.quantization", "optimize")
     with tempfile.TemporaryDirectory() as folder, _quietly():
@@ -85,7 +85,7 @@ def _export(module: nn.Module, example: dict[str, Tensor], free: tuple, kind: st
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter and the quantizer give advice that only their callers can act on."""
+    """Silence the exporter and the quantizer, whose advice our users cannot act on."""
     previous = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

@@ -10,18 +10,21 @@ MAX_SEQUENCE_LENGTH = 512
 
 
 def load_transformer(
-    name: str, *, layers: int | None, pretrained: bool
+    name: str, *, revision: str | None, layers: int | None, pretrained: bool
 ) -> tuple[PreTrainedModel, dict[str, Any]]:
-    """The model with at most its lowest `layers`, and the plain data for its `Speller`."""
+    """Return a model with at most its lowest `layers`, and its `WordpieceTokenizer`'s arguments."""
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        config = AutoConfig.from_pretrained(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        config = AutoConfig.from_pretrained(name, revision=revision)
         if layers is not None and layers < config.num_hidden_layers:
             config.num_hidden_layers = layers
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[:layers]
         if pretrained:
-            transformer = AutoModel.from_pretrained(name, config=config, dtype="float32")
+            # On CUDA, transformers would otherwise download kernels from the Hub and run them.
+            transformer = AutoModel.from_pretrained(
+                name, revision=revision, config=config, dtype="float32", use_kernels=False
+            )
         else:
             transformer = AutoModel.from_config(config, dtype="float32")
     except (OSError, ValueError) as error:
@@ -37,9 +40,10 @@ def load_transformer(
         "tokenizer": tokenizer.backend_tokenizer.to_str(),
         "max_length": min(MAX_SEQUENCE_LENGTH, positions),
         "filler_id": tokenizer.unk_token_id or 0,
+        "normalizes": True,
     }
 
 
 def rate_scale_for(layer_count: int, hidden_width: int) -> float:
-    """At an optimizer rate of 2e-3: 4e-4 for three layers of MiniLM and 8e-5 for BERT-base."""
+    """Return an encoder's share of the learning rate: 0.2 for 3 MiniLM layers, 0.04 for BERT."""
     return min(1.0, 40 * (layer_count * hidden_width) ** -0.75)

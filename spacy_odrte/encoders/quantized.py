@@ -21,8 +21,8 @@ class Graph(nn.Module):
         super().__init__()
         require("onnxruntime", "optimize")
         self.register_buffer("graph", torch.empty(graph_size, dtype=torch.uint8))
-        # By process, since a session's threads do not survive a fork. A parent's is kept,
-        # because freeing it would wait for those threads.
+        # One for each process, since a session's threads do not survive a fork. A child keeps its
+        # parent's session, because freeing it would wait for those threads.
         self._sessions: dict[int, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Graph(nn.Module):
 
 
 class QuantizedTransformer(Graph):
-    """Stands in for a `TokenTransformer`."""
+    """The int8 replacement for a `TokenTransformer`."""
 
     def forward(self, pieces: Pieces) -> Tensor:
         tensors = pieces.ids, pieces.shapes, *Grid.of(pieces.lengths)
@@ -61,7 +61,7 @@ class QuantizedTransformer(Graph):
 
 
 class QuantizedRows(Graph):
-    """Stands in for a module that maps each row of a matrix by itself."""
+    """The int8 replacement for a module that maps each row of a matrix by itself."""
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.run({"rows": rows.float()})

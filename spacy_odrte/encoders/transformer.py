@@ -18,7 +18,7 @@ SHAPE_COUNT = 12
 
 
 class Pieces(NamedTuple):
-    """Wordpiece sequences, end to end, and the tokens that they spell."""
+    """Sequences of wordpieces that lie end to end, and the tokens to which they belong."""
 
     ids: Tensor  # [pieces]
     shapes: Tensor  # [pieces], letter case and place in the token, below SHAPE_COUNT
@@ -63,7 +63,7 @@ def packed_attention(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """Attention within each sequence of a packed row: [1, heads, pieces, head_width] each."""
+    """Attend within each sequence of a packed row. Inputs are [1, heads, pieces, head_width]."""
     query, key, value = (
         grid.pad(states.squeeze(0).transpose(0, 1)).transpose(1, 2)
         for states in (query, key, value)
@@ -80,7 +80,7 @@ AttentionInterface.register(PACKED_ATTENTION, packed_attention)
 
 
 class TokenTransformer(nn.Module):
-    """Token vectors as the mean of their wordpieces' last hidden states.
+    """Computes each token's vector as the mean of its wordpieces' last hidden states.
 
     With `shape_features`, an embedding of letter case and of a piece's place in its token is added
     to the input, since an uncased encoder cannot otherwise see where a name begins and ends.
@@ -102,16 +102,16 @@ class TokenTransformer(nn.Module):
 
     @property
     def first_position(self) -> int:
-        """RoBERTa's family numbers positions from just after its padding index."""
+        """A text's first position. RoBERTa's family starts just after its padding index."""
         embeddings = getattr(self.transformer, "embeddings", None)
         return getattr(embeddings, "padding_idx", -1) + 1
 
     def forward(self, pieces: Pieces) -> Tensor:
-        """Returns [tokens, hidden_width]."""
+        """Return the token vectors as [tokens, hidden_width]."""
         return pool(self.read(pieces.ids, pieces.shapes, Grid.of(pieces.lengths)), pieces)
 
     def read(self, ids: Tensor, shapes: Tensor, grid: Grid) -> Tensor:
-        """Returns [pieces, hidden_width]."""
+        """Return the last hidden states as [pieces, hidden_width]."""
         embedded = self.transformer.get_input_embeddings()(ids)
         if self.shapes is not None:
             embedded = embedded + self.shapes(shapes)
@@ -128,6 +128,6 @@ class TokenTransformer(nn.Module):
 
 
 def pool(hidden: Tensor, pieces: Pieces) -> Tensor:
-    """Each token's mean of its pieces."""
+    """Average the states of each token's pieces."""
     offsets = starts_of(pieces.token_lengths)
     return functional.embedding_bag(pieces.token_pieces, hidden.float(), offsets, mode="mean")

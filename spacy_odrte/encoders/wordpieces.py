@@ -1,96 +1,105 @@
-"""Spelling spaCy tokens as an encoder's wordpieces."""
+"""Splitting spaCy's tokens into an encoder's wordpieces."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from typing import Any
 
 import numpy
 import torch
-from spacy.attrs import ORTH, SPACY
 from spacy.strings import StringStore
-from spacy.tokens import Doc
 from tokenizers import Tokenizer
 
 from ..text.words import MAX_TOKEN_PIECES
 from .transformer import Pieces
 
 MAX_CACHED_WORDS = 200_000
+WORD_START = "▁"  # SentencePiece's mark for a preceding space
+# Corpora mostly have plain punctuation, and people's documents typographic.
+PLAIN_PUNCTUATION = str.maketrans(
+    dict.fromkeys("‘’‚‛′", "'") | dict.fromkeys("“”„‟″«»", '"') | dict.fromkeys("‐‑‒–—―−", "-")
+)
 
-# A token's ORTH, and whether a space comes before it. None reads it as any word in a sentence.
-Word = tuple[int, int | None]
-Spelling = tuple[list[int], list[int]]  # the id and the shape of each piece
+# The hash of a token's text, and whether a space precedes it. With None, the spacing is unknown.
+Word = tuple[int, bool | None]
+WordPieces = tuple[list[int], list[int]]  # the id and the shape of each piece
 
 
-@dataclass
-class Speller:
-    """Spells each token apart from the others, so that no piece straddles an entity's edge."""
+class WordpieceTokenizer:
+    """Splits each token by itself, so that no piece straddles the edge of an entity.
 
-    tokenizer: Tokenizer
-    max_length: int
-    filler_id: int
-    _cache: dict[Word, Spelling] = field(default_factory=dict)
+    With `normalizes`, typographic punctuation is read as plain, and a token that follows no space
+    gets no mark of a word start. Encoders that were trained without it keep their own reading.
+    """
 
-    @classmethod
-    def from_saved(cls, *, tokenizer: str, max_length: int, filler_id: int) -> Self:
-        return cls(Tokenizer.from_str(tokenizer), max_length, filler_id)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, *, tokenizer: str, max_length: int, filler_id: int, normalizes: bool = False
+    ) -> None:
+        self.tokenizer = Tokenizer.from_str(tokenizer)
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
         probe = self.tokenizer.encode("a")
         ordinary = [i for i, special in enumerate(probe.special_tokens_mask) if not special]
+        # The special tokens that come before and after a text, such as [CLS] and [SEP].
         self.opening, self.closing = probe.ids[: ordinary[0]], probe.ids[ordinary[-1] + 1 :]
-        self.room = self.max_length - len(self.opening) - len(self.closing)
-        # Users' text stays text: "[SEP]" in a document is not the special token.
+        self.room = max_length - len(self.opening) - len(self.closing)
+        self.filler_id, self.normalizes = filler_id, normalizes
+        self._cache: dict[Word, WordPieces] = {}
+        self._keep_text_as_text()
+
+    def _keep_text_as_text(self) -> None:
+        """Stop "[SEP]" in a user's document from becoming the special token."""
         self.tokenizer.encode_special_tokens = True
 
-    def __call__(self, docs: Sequence[Doc], *, device: torch.device) -> Pieces:
-        """A document past the encoder's limit becomes several sequences, cut between tokens."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._keep_text_as_text()  # a pickled or copied `Tokenizer` forgets it
+
+    def pack(self, texts: Iterable[Sequence[WordPieces]], device: torch.device) -> Pieces:
+        """Lay texts end to end. A text past the encoder's limit is cut between two tokens."""
         ids: list[int] = []
         shapes: list[int] = []
         lengths: list[int] = []
         token_lengths: list[int] = []
-        for spellings in self._spell(docs):
-            token_lengths += [len(piece_ids) for piece_ids, _ in spellings]
-            for run_ids, run_shapes in self._runs(spellings):
-                ids += self.opening + run_ids + self.closing
-                shapes += [0] * len(self.opening) + run_shapes + [0] * len(self.closing)
-                lengths.append(len(self.opening) + len(run_ids) + len(self.closing))
+        for words in texts:
+            token_lengths += [len(piece_ids) for piece_ids, _ in words]
+            for sequence_ids, sequence_shapes in self._sequences(words):
+                ids += self.opening + sequence_ids + self.closing
+                shapes += [0] * len(self.opening) + sequence_shapes + [0] * len(self.closing)
+                lengths.append(len(self.opening) + len(sequence_ids) + len(self.closing))
         columns = ids, shapes, lengths, numpy.flatnonzero(shapes), token_lengths
         return Pieces(*(torch.from_numpy(numpy.array(c, "int64")).to(device) for c in columns))
 
-    def _runs(self, spellings: list[Spelling]) -> list[Spelling]:
-        runs: list[Spelling] = []
-        for ids, shapes in spellings:
-            if not runs or len(runs[-1][0]) + len(ids) > self.room:
-                runs.append(([], []))
-            runs[-1][0].extend(ids)
-            runs[-1][1].extend(shapes)
-        return runs
+    def _sequences(self, words: Sequence[WordPieces]) -> list[WordPieces]:
+        sequences: list[WordPieces] = []
+        for ids, shapes in words:
+            if not sequences or len(sequences[-1][0]) + len(ids) > self.room:
+                sequences.append(([], []))
+            sequences[-1][0].extend(ids)
+            sequences[-1][1].extend(shapes)
+        return sequences
 
-    def _spell(self, docs: Sequence[Doc]) -> list[list[Spelling]]:
-        spelled = []
-        for doc in docs:
-            orths, spaces = doc.to_array([ORTH, SPACY]).T.tolist()
-            spelled.append(self.spell(zip(orths, [1, *spaces], strict=False), doc.vocab.strings))
-        return spelled
-
-    def spell(self, words: Iterable[Word], strings: StringStore) -> list[Spelling]:
+    def split(self, words: Iterable[Word], strings: StringStore) -> list[WordPieces]:
+        """Return the pieces of each word. Each distinct word is split only once."""
         if len(self._cache) > MAX_CACHED_WORDS:
             self._cache = {}
         cache = self._cache
         return [
-            cache.get(word) or cache.setdefault(word, self._spell_word(word, strings))
+            cache.get(word) or cache.setdefault(word, self._split_word(strings[word[0]], word[1]))
             for word in words
         ]
 
-    def _spell_word(self, word: Word, strings: StringStore) -> Spelling:
-        text, spaced = strings[word[0]], word[1]
-        encoding = self.tokenizer.encode(" " * (spaced != 0) + text, add_special_tokens=False)
-        ids = encoding.ids or [self.filler_id]
-        if not spaced and len(ids) > 1 and encoding.tokens[0] == "▁":
-            ids = ids[1:]  # SentencePiece's word mark, which would double the length of Chinese
-        limit = min(MAX_TOKEN_PIECES, self.room)
+    def _split_word(self, text: str, is_spaced: bool | None) -> WordPieces:
+        if self.normalizes:
+            text = text.translate(PLAIN_PUNCTUATION)
+        encoding = self.tokenizer.encode(
+            " " * (is_spaced is not False) + text, add_special_tokens=False
+        )
+        ids, pieces = encoding.ids, encoding.tokens
+        if self.normalizes and is_spaced is False and pieces and pieces[0].startswith(WORD_START):
+            # SentencePiece marks every string's start, but the "'s" of "Holt's" starts no word.
+            ids = [piece.id for piece in self.tokenizer.model.tokenize("".join(pieces)[1:])]
+        elif not is_spaced and len(ids) > 1 and pieces[0] == WORD_START:
+            ids = ids[1:]  # a mark for each character would double the length of Chinese
+        ids, limit = ids or [self.filler_id], min(MAX_TOKEN_PIECES, self.room)
         if len(ids) > limit:
             ids = ids[: limit // 2] + ids[-(limit // 2) :]
         cases = text.islower(), text.istitle(), text.isupper(), text.isdigit(), True

@@ -19,7 +19,7 @@ from ..formats.corpus import example_of, none_annotated
 from ..formats.findings import KINDS, Findings
 from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..formats.reading import read_annotated
-from ..pipes.odrte.examples import Annotation, window_needed
+from ..pipes.annotation import Annotation, window_for_triples
 from ..scoring.analysis import overlap_patterns
 from ..scoring.matching import TripleStrings
 from ..text.windows import cut_windows
@@ -39,7 +39,7 @@ def inspect(
     if not (records := _annotated(everything)):
         logger.warning("%s", none_annotated(path, len(everything)))
     annotations = [Annotation.of(example_of(record, nlp)) for record in records]
-    window, relations = window_needed(annotations), _relations(records)
+    window, relations = window_for_triples(annotations), _relations(records)
     triples = list(map(_triples, records))
     kinds = ("with triples" if own else "with no triple" for own in triples)
     report: dict[str, Any] = {
@@ -103,8 +103,8 @@ def _lengths(annotations: list[Annotation]) -> dict[str, dict[str, int]]:
     """Summarize the lengths of texts, entities and triples, in tokens."""
     lengths = {
         "text": [len(each.words) for each in annotations],
-        "entity": [last - first + 1 for each in annotations for first, last, _ in each.entities],
-        "triple": [t.last - t.first + 1 for each in annotations for t in each.triples],
+        "entity": [m.last - m.first + 1 for each in annotations for m in each.entities.mentions],
+        "triple": [last - first + 1 for each in annotations for first, last in each.extents()],
     }
     shares = {"median": 0.5, "99%": 0.99, "longest": 1.0}
     return {
@@ -133,14 +133,16 @@ def _best_recall(
             if places and record.text[slice(*places[0])] != string:
                 note("respelled", string)
         missing = [f.strings for f in record.facts or () if None in (f.head.start, f.tail.start)]
-        within = annotation.within(cut_windows(annotation.words, 0, **window))
-        too_far = [annotation.strings(each) for each in annotation.triples if each not in within]
+        far_facts = set(annotation.out_of_reach(cut_windows(annotation.words, 0, **window)))
+        too_far = [fact.strings for fact in annotation.facts if fact in far_facts]
         inside_token = (Counter(annotation.unaligned) - Counter(missing)).elements()
         findings.check_triples(record)
         for kind, lost in (("inside_token", inside_token), ("too_far", too_far)):
             for strings in lost:
                 note(kind, strings)
-        found = set(map(annotation.strings, within)) & _triples(record)
+        found = {fact.strings for fact in annotation.facts if fact not in far_facts} & _triples(
+            record
+        )
         reachable += sum(relation in relations for _, relation, _ in found)
         total += len(_triples(record))
     return reachable / total if total else None

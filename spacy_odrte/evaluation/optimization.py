@@ -12,7 +12,8 @@ from ..errors import UserError, logger
 from ..files.writing import replacing_folder
 from ..formats.corpus import read_examples
 from ..formats.options import DEFAULT_OPTIONS, ReadOptions
-from ..pipes.loading import extractor_of, load_pipeline
+from ..pipes.loading import extractors_of, load_pipeline
+from ..pipes.privacy import without_texts
 from .report import evaluate
 
 REQUIREMENT = "onnxruntime"
@@ -26,17 +27,17 @@ def optimize(
     options: ReadOptions = DEFAULT_OPTIONS,
     overwrite: bool = False,
 ) -> dict[str, dict[str, Any]]:
-    """With `dev_path`, returns the F1 and speed of the pipeline "before" and "after"."""
+    """Write an int8 copy. With `dev_path`, return the F1 and speed "before" and "after"."""
     _check_output(output, Path(model), overwrite)
     nlp = load_pipeline(model)
     dev = None if dev_path is None else read_examples(dev_path, nlp, options)
-    if quantize_encoders(extractor_of(nlp).model):
+    if sum(quantize_encoders(extractor.model) for extractor in extractors_of(nlp)):
         nlp.meta["requirements"] = [*nlp.meta.get("requirements", ()), REQUIREMENT]
         nlp.meta["performance"] = {}  # those scores were another network's
     else:
         logger.warning("The component has no encoder of ours left to quantize: copying it.")
     with replacing_folder(output) as partial:
-        nlp.to_disk(partial)
+        without_texts(nlp).to_disk(partial)
     if dev is None:
         return {}
     paths = {"before": model, "after": str(output)}

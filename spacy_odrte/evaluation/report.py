@@ -10,7 +10,6 @@ from spacy.training import Example
 from ..choices import Match
 from ..data.clusters import has_clusters
 from ..errors import UserError, logger
-from ..formats.corpus import with_gold_entities
 from ..pipes.loading import extractor_of
 from ..progress import Tracker, untracked
 from ..scoring import analysis, documents
@@ -22,7 +21,7 @@ from ..text.words import Words
 def predict_examples(
     nlp: Language, examples: list[Example], track: Tracker = untracked
 ) -> list[Example]:
-    """New examples whose predicted side has been through the pipeline."""
+    """Return copies of the examples whose predicted side has been through the pipeline."""
     docs = track(nlp.pipe(eg.predicted.copy() for eg in examples), "Evaluating", len(examples))
     return [Example(doc, eg.reference) for doc, eg in zip(docs, examples, strict=True)]
 
@@ -40,15 +39,17 @@ def evaluate(
     train: list[Example] | None = None,
     track: Tracker = untracked,
 ) -> dict[str, Any]:
-    """`docre` is given the data's clusters and scored by them. Ign F1 needs the `train` data."""
-    links_mentions = extractor_of(nlp).links_mentions
+    """Score a pipeline, and return the report that `odrte evaluate --json` prints.
+
+    `docre` is given the data's clusters unless it is to `find_entities`. Ign F1 needs `train`.
+    """
+    extractor = extractor_of(nlp)
     is_clustered = any(has_clusters(example.reference) for example in examples)
-    match = match or ("cluster" if links_mentions and is_clustered else "exact")
+    match = match or (extractor.default_match if is_clustered else "exact")
     if train is not None and not (is_clustered and match in CLUSTER_RULES):
         raise UserError("Ign F1 needs data with clusters, and --match cluster or any-mention.")
-    gives_entities = links_mentions and is_clustered and not find_entities
-    if gives_entities:
-        examples = list(map(with_gold_entities, examples))
+    given = None if find_entities else extractor.with_gold_entities(examples)
+    examples = given or examples
     if typed and not any(
         t.head.label or t.tail.label for e in examples for t in e.reference._.triples
     ):
@@ -68,7 +69,9 @@ def evaluate(
         "per_relation": {name: _scores(c) for name, c in count_by_relation(comparisons).items()},
     }
     if is_clustered and match in CLUSTER_RULES:
-        report |= {"gold_entities": gives_entities} | _document_scores(predicted, match, train)
+        report |= {"gold_entities": given is not None} | _document_scores(
+            predicted, comparisons, train
+        )
     if analyses:
         report |= _analyses(comparisons)
     if errors:
@@ -77,10 +80,9 @@ def evaluate(
 
 
 def _document_scores(
-    predicted: list[Example], match: Match, train: list[Example] | None
+    predicted: list[Example], comparisons: list[Comparison], train: list[Example] | None
 ) -> dict[str, Any]:
     golds = [eg.reference for eg in predicted if eg.reference._.has_triple_annotation]
-    comparisons = list(compare(predicted, match))
     starts = ([w.start_chars[edge] for edge in w.sentence_edges[:-1]] for w in map(Words, golds))
     report: dict[str, Any] = {
         "per_reach": {

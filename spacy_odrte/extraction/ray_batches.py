@@ -40,7 +40,7 @@ class RayExtractor:
         read = table.select([name for name, plain in names.items() if plain in READ_COLUMNS])
         rows = self._extract(parquet.objects_of(read, "the dataset"))
         types = {"triples": parquet.TRIPLES, "triples_error": pyarrow.string()}
-        if extractor_of(self.extraction.nlp).links_mentions:
+        if "clusters" in extractor_of(self.extraction.nlp).record_fields:
             moved = [key for row in rows for key in row.keys() & {"other clusters"}]
             types |= dict.fromkeys(["clusters", *moved], pyarrow.json_())
         return parquet.with_columns(table, rows, types)

@@ -84,7 +84,7 @@ def _copying_writer(nlp: Language, source: Source, output: Path) -> Writer | Non
     is_same = not source.options.format and {*map(type_of, source.files)} == {file_type}
     if not (is_same and file_type.copying_writer):
         return None
-    replaced = ["triples"] + ["clusters"] * extractor_of(nlp).links_mentions
+    replaced = extractor_of(nlp).record_fields
     return file_type.copying_writer(source.files, replaced)
 
 
@@ -100,7 +100,7 @@ class Extraction:
     def __init__(self, nlp: Language, find_entities: bool = False) -> None:
         self.nlp, self.characters_seen = nlp, 0
         self.check = RecordCheck(
-            nlp.max_length, extractor_of(nlp).links_mentions and not find_entities
+            nlp.max_length, "clusters" in extractor_of(nlp).record_fields and not find_entities
         )
 
     def __call__(self, records: Iterable[Record]) -> list[Record]:
@@ -110,17 +110,17 @@ class Extraction:
     def _extract(self, batch: list[Record]) -> list[Record]:
         is_zoned = self.characters_seen > CHARACTERS_BEFORE_ZONES
         self.characters_seen += sum(len(record.text) for record in batch)
-        with self.nlp.memory_zone() if is_zoned else nullcontext():
+        with (
+            extractor_of(self.nlp).on_device(),  # Ray may call this from another thread
+            self.nlp.memory_zone() if is_zoned else nullcontext(),
+        ):
             docs = zip(batch, self.nlp.pipe(map(self._prepare, batch)), strict=True)
             return [_with_triples(record, doc) for record, doc in docs]
 
     def _prepare(self, record: Record) -> Doc:
         doc = self.nlp.make_doc(record.text)
-        # An unlabelled DyGIE++ or DocRED record has no clusters, so the model has to find them.
         if self.check.reads_clusters and record.fields.get("clusters") is not None:
-            listed = native.with_entities(record)
-            if listed.clusters or extractor_of(self.nlp).network.finder is None:
-                listed.give_entities(doc)
+            extractor_of(self.nlp).give_entities(native.with_entities(record), doc)
         return doc
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import networkx
 from spacy.tokens import Doc, Span
 
-from ..data.clusters import fullest
+from ..data.clusters import longest_mention
 from ..data.records import Fact, Mention, Record
 from ..formats.docbin import record_of
 
@@ -71,7 +71,7 @@ def _with_full_names(record: Record) -> list[Fact]:
     """Return the triples with each end named after its cluster, so that an entity is one node."""
     facts, names = record.facts or [], dict[tuple, str]()
     for index, cluster in enumerate(record.clusters or ()):
-        name = record.text[slice(*fullest(cluster)[:2])]
+        name = record.text[slice(*longest_mention(cluster)[:2])]
         for start, end, _ in cluster:
             names[start, end, index] = name
             names.setdefault((start, end, None), name)

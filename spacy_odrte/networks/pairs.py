@@ -30,7 +30,7 @@ class PairLayer(nn.Module):
 
 
 class DistanceEmbedding(nn.Embedding):
-    """Of a signed distance: exact below 8, then two buckets for each doubling."""
+    """Embeds a signed distance: exactly below 8, and then in two buckets for each doubling."""
 
     def __init__(self, width: int) -> None:
         super().__init__(2 * MAX_DISTANCE_BUCKET + 1, width)

@@ -1,19 +1,36 @@
-"""What the two extractors share: labels, calibration, storage and the steps of an update."""
+"""What `odrte` and `docre` share: the way from `Doc`s to triples, training, and storage.
 
-from collections.abc import Callable, Iterable, Mapping
+A text is cut into windows, and windows of similar length form a group. A component defines three
+steps for a group: `prepare` makes tensors, `forward` runs the network, and `decode` turns its
+output into what each window found. `merge` then joins the windows of each text.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+from spacy.language import Language
 from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
+from torch import Tensor
 
+from ..bridge.devices import on_device
+from ..bridge.features import backpropagate
 from ..bridge.shim import shim_of
 from ..bridge.storage import load_model, save_model
-from ..data.triples import has_triple_annotation
+from ..choices import Match
+from ..data.records import Record
+from ..data.triples import Cluster, Place, Row, add_predictions, has_triple_annotation
 from ..errors import UserError, logger
 from ..scoring.calibration import Calibration
+from ..text.windows import Window, group_windows
+from ..text.words import Words
+from .annotation import Annotation, Strings
+from .entities import KnownEntities, read_entities, write_entities
 
 # A CPU is fastest on what fits its cache, but a GPU needs more at once to be kept busy.
 GPU_BUDGET_FACTOR = 4
@@ -23,17 +40,33 @@ LOST_TRIPLES = (
     "Doc.from_docs and Span.as_doc, and by a corpus reader's max_length, gold_preproc or augmenter."
 )
 
+Group = Sequence[Window]
+# By the index of a document in its batch. A document is absent if its entities are to be found.
+Known = Mapping[int, KnownEntities]
+
+
+class Prediction(NamedTuple):
+    """What a component found in one text."""
+
+    rows: list[Row]
+    entities: list[Place]
+    clusters: list[Cluster] | None = None
+
 
 class Extractor(TrainablePipe):
-    """Sets `Doc._.triples`.
+    """A component that sets `Doc._.triples`.
 
-    `cfg` holds only what training decides. A saved `cfg` overrides the config, so settings that
-    users change when loading, such as the threshold, are plain attributes.
+    `cfg` holds only what training decides. A saved `cfg` overrides the config, so the settings
+    that users change when loading, such as the threshold, are plain attributes.
     """
 
     format_version: ClassVar[int]
-    # Whether it takes and gives entities as clusters of mentions.
-    links_mentions: ClassVar[bool]
+    # The name of the setting that says where the user's own entities are.
+    entity_setting: ClassVar[str]
+    # The fields of a native record that the component writes.
+    record_fields: ClassVar[tuple[str, ...]] = ("triples",)
+    # How it is scored on data that has clusters.
+    default_match: ClassVar[Match] = "exact"
 
     def __init__(
         self,
@@ -66,12 +99,127 @@ class Extractor(TrainablePipe):
             "window": None,
             "calibration": None,
         }
-        self._has_seen_annotation = False
+
+    # What a component defines.
+
+    def cut(self, words: Words, doc_index: int = 0) -> list[Window]:
+        """Cut a text into windows."""
+        raise NotImplementedError
+
+    def prepare(
+        self, docs: list[Doc], groups: list[Group], known: Known, *, is_train: bool
+    ) -> Iterator[Any]:
+        """Yield the network's input for each group."""
+        raise NotImplementedError
+
+    def forward(self, batch: Any, threshold: float) -> Any:
+        """Run the network, and keep what scores above `threshold`."""
+        raise NotImplementedError
+
+    def decode(self, group: Group, output: Any) -> Iterable[Any]:
+        """Turn the network's output into one result for each window."""
+        raise NotImplementedError
+
+    def merge(self, results: list[Any], known: KnownEntities | None) -> Prediction:
+        """Join the results of one text's windows."""
+        raise NotImplementedError
+
+    def loss(self, batch: Any, group: Group, annotations: Mapping[int, Annotation]) -> Tensor:
+        """Return the summed loss of a group's windows."""
+        raise NotImplementedError
+
+    def annotation_of(self, example: Example) -> Annotation:
+        return Annotation.of(example)
+
+    def choose_window(self, annotations: list[Annotation]) -> dict[str, int]:
+        """Return the reach of windows that suits the training texts."""
+        raise NotImplementedError
+
+    def build_network(self, annotations: list[Annotation], counts: dict[str, int]) -> None:
+        """Create new weights that suit the training texts and the `counts` of labels."""
+        raise NotImplementedError
+
+    def give_entities(self, record: Record, doc: Doc) -> None:
+        """Put a record's own entities on its `Doc`, if the component can work from them."""
+
+    def with_gold_entities(self, examples: list[Example]) -> list[Example] | None:
+        """Return the examples with their gold entities as input, or None if that does not apply."""
+        return None
+
+    def tuning_examples(self, examples: list[Example]) -> list[Example]:
+        """Return the examples in each form in which users may give a text."""
+        return examples
+
+    # Prediction.
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        with self.on_device():  # readies a forked worker before an upstream component runs
+            pass
+        yield from super().pipe(stream, batch_size=batch_size)
+
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        docs, _ = list(docs), self.network
+        texts = [Words(doc) for doc in docs]
+        known = self.known_entities(texts)
+        results: list[list[Any]] = [[] for _ in docs]
+        with self.on_device():
+            # Scores are calibrated apart for texts whose entities are given.
+            for is_given in (False, True):
+                calibration = self.calibration(is_given)
+                threshold = calibration.raw_score(self.threshold) if calibration else self.threshold
+                chosen = {i: words for i, words in enumerate(texts) if (i in known) == is_given}
+                groups = self.group(self.cut_all(chosen))
+                batches = self.prepare(docs, groups, known, is_train=False)
+                for group, batch in zip(groups, batches, strict=False):
+                    decoded = self.decode(group, self.forward(batch, threshold))
+                    for window, result in zip(group, decoded, strict=True):
+                        results[window.doc_index].append(result)
+        return [
+            _calibrated(self.merge(found, known.get(i)), self.calibration(i in known))
+            for i, found in enumerate(results)
+        ]
+
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        for doc, (rows, entities, clusters) in zip(docs, scores, strict=True):
+            add_predictions(doc, self.name, rows, clusters)
+            if self.entities_to is not None:
+                write_entities(doc, entities, self.entities_to)
+
+    def known_entities(self, texts: Sequence[Words]) -> Known:
+        """Read the user's own entities from the texts that have them."""
+        read = (read_entities(words, self.entity_source, self.entity_setting) for words in texts)
+        return {i: entities for i, entities in enumerate(read) if entities is not None}
+
+    def cut_all(self, texts: Mapping[int, Words]) -> list[Window]:
+        return [window for index, words in texts.items() for window in self.cut(words, index)]
+
+    def group(self, windows: list[Window]) -> list[Group]:
+        is_cpu = shim_of(self.model).device.type == "cpu"
+        return list(group_windows(windows, self.work_budget * (1 if is_cpu else GPU_BUDGET_FACTOR)))
+
+    def on_device(self) -> AbstractContextManager:
+        """Return a context in which the component's device is this thread's current one."""
+        return on_device(self.model.ops, shim_of(self.model).device)
+
+    @property
+    def entity_source(self) -> str | None:
+        return getattr(self, self.entity_setting)
 
     @property
     def network(self) -> Any:
-        """The torch module above the encoder. It fails clearly if there are no weights."""
+        """The torch module above the encoder. It raises if there are no weights yet."""
         return shim_of(self.model).module
+
+    def calibration(self, is_given: bool = False) -> Calibration | None:
+        """Return what turns the network's scores into probabilities, if it has been fitted."""
+        fitted = (is_given and self.cfg.get("given_calibration")) or self.cfg["calibration"]
+        return fitted and Calibration(*fitted)
+
+    def set_calibration(self, found: Calibration | None, given: Calibration | None = None) -> None:
+        """Set it for texts whose entities are found, and for those whose entities are given."""
+        self.cfg |= {"calibration": found and [*found], "given_calibration": given and [*given]}
+
+    # Labels.
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -83,89 +231,72 @@ class Extractor(TrainablePipe):
         return tuple(self.cfg["entity_labels"])
 
     @property
-    def calibration(self) -> Calibration | None:
-        """What turns the network's scores into those of triples. None leaves them as they are."""
-        return self.cfg["calibration"] and Calibration(*self.cfg["calibration"])
-
-    @calibration.setter
-    def calibration(self, calibration: Calibration | None) -> None:
-        self.cfg["calibration"] = calibration and list(calibration)
-
-    @property
     def label_data(self) -> list[str]:
         return list(self.labels)
 
     def add_label(self, label: str) -> int:
+        """Add a relation. A trained component does not predict it until it has learned it."""
         if not isinstance(label, str) or not label:
             raise UserError(f"A relation's label must be a name, not {label!r}.")
         if label in self.cfg["labels"]:
             return 0
-        if shim_of(self.model).cfg:
-            raise UserError(
-                f"Cannot add the relation {label!r} to an initialized component. "
-                "Train a new one on data with all the relations."
-            )
-        self._add_labels([label])
+        self.cfg["labels"] = [*self.labels, label]
+        if (shim := shim_of(self.model)).cfg:
+            shim.module.add_relations(1)
+            shim.set_module(shim.cfg | {"relation_count": len(self.labels)}, shim.module)
         return 1
 
-    def _add_labels(self, labels: Iterable[str]) -> None:
-        self.cfg["labels"] = list(dict.fromkeys([*self.labels, *labels]))
+    def relation_ids(self, annotations: Iterable[Annotation]) -> dict[str, int]:
+        """Return the network's index of each relation, and refuse gold relations that it lacks."""
+        ids = {label: i for i, label in enumerate(self.labels)}
+        for fact in (fact for annotation in annotations for fact in annotation.facts):
+            if fact.relation not in ids:
+                raise UserError(
+                    f"The relation {fact.relation!r} is not one of the component's labels. "
+                    "Add it with add_label."
+                )
+        return ids
 
-    def _annotated(self, get_examples: Callable[[], Iterable[Example]]) -> list[Example]:
+    @property
+    def type_ids(self) -> dict[str, int]:
+        return {label: i for i, label in enumerate(self.entity_labels)}
+
+    # Training.
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: list[str] | None = None,
+    ) -> None:
+        """Take the relations, the entity types and the reach of windows from the examples."""
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         examples = list(get_examples())
-        annotated = [example for example in examples if has_triple_annotation(example.reference)]
-        self._has_seen_annotation = bool(annotated)
-        if annotated and (skipped := len(examples) - len(annotated)):
+        annotations = list(self._annotations(examples).values())
+        self._has_seen_annotation = bool(annotations)
+        if annotations and (skipped := len(examples) - len(annotations)):
             message = "%d of %d texts are not annotated, and are skipped."
             logger.warning(message, skipped, len(examples))
-        return annotated
-
-    def _take_labels(self, labels: list[str] | None, seen: set[str], types: set[str]) -> None:
-        self._add_labels(sorted(seen) if labels is None else labels)
-        if not self.labels:
+        seen = {fact.relation for annotation in annotations for fact in annotation.facts}
+        labels = list(dict.fromkeys([*self.labels, *(sorted(seen) if labels is None else labels)]))
+        if not labels:
             raise UserError(
                 "The training examples hold no triple whose head and tail are words of its text, "
                 "so there is no relation to learn."
-                if self._has_seen_annotation
+                if annotations
                 else LOST_TRIPLES
             )
-        self.cfg["entity_labels"] = sorted(types - {""})
-        self.calibration = None
+        types = {m.place[2] for annotation in annotations for m in annotation.entities.mentions}
+        self.cfg |= {"labels": labels, "entity_labels": sorted(types - {""})}
+        self.cfg["window"] = self.choose_window(annotations)
+        self.set_calibration(None)
+        self._report_unlearnable(annotations)
+        with self.on_device():
+            counts = {"relation_count": len(labels), "type_count": len(self.entity_labels)}
+            self.build_network(annotations, counts)
 
-    @property
-    def _size(self) -> int:
-        return self.window_size or self.cfg["window"]["size"]
-
-    @property
-    def _budget(self) -> int:
-        return self.work_budget * (GPU_BUDGET_FACTOR if self.model.ops.device_type == "gpu" else 1)
-
-    def _uncalibrated(self, chance: float) -> float:
-        return self.calibration.raw_score(chance) if self.calibration else chance
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        super().to_disk(path, exclude=[*exclude, "model"])
-        if "model" not in exclude:
-            save_model(self.model, Path(path))
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        super().from_disk(path, exclude=[*exclude, "model"])
-        self._accept_format()
-        if "model" not in exclude:
-            load_model(self.model, Path(path))
-        return self
-
-    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        super().from_bytes(bytes_data, exclude=[*exclude, "model"])
-        self._accept_format()
-        super().from_bytes(bytes_data, exclude=[*exclude, "cfg", "vocab"])
-        return self
-
-    def _accept_format(self) -> None:
-        if self.cfg["format"] > self.format_version:
-            raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
-        self.cfg["format"] = self.format_version  # which is how it will be saved again
+    _has_seen_annotation = False
 
     def update(
         self,
@@ -175,21 +306,103 @@ class Extractor(TrainablePipe):
         sgd: Optimizer | None = None,
         losses: dict[str, float] | None = None,
     ) -> dict[str, float]:
-        """Examples that were never annotated are passed over; they are not negatives."""
+        """Learn from a batch. Examples that were never annotated are skipped, not negatives."""
         losses = {} if losses is None else losses
-        examples = list(examples)
+        examples, _ = list(examples), self.network
         validate_examples(examples, f"{type(self).__name__}.update")
-        _ = self.network
-        annotated = {i: eg for i, eg in enumerate(examples) if has_triple_annotation(eg.reference)}
-        self._has_seen_annotation |= bool(annotated)
+        annotations = self._annotations(examples)
+        self._has_seen_annotation |= bool(annotations)
         if examples and not self._has_seen_annotation:
             raise UserError(LOST_TRIPLES)
         set_dropout_rate(self.model, drop)
-        losses[self.name] = losses.get(self.name, 0.0) + self._learn(examples, annotated)
+        losses.setdefault(self.name, 0.0)
+        with self.on_device():
+            for loss in self.losses([example.predicted for example in examples], annotations):
+                loss = loss / max(1, len(annotations))
+                if loss.requires_grad:
+                    backpropagate(loss)
+                losses[self.name] += loss.item()
         if sgd not in (None, False):
             self.finish_update(sgd)
         return losses
 
-    def _learn(self, examples: list[Example], annotated: Mapping[int, Example]) -> float:
-        """Add the gradient of the mean loss for an annotated text, and return that loss."""
-        raise NotImplementedError
+    def losses(self, docs: list[Doc], annotations: Mapping[int, Annotation]) -> Iterator[Tensor]:
+        """Yield the loss of each group, so that only one group's graph is in memory at a time."""
+        annotations, windows = self.training_windows(annotations)
+        groups = self.group(windows)
+        known = {i: annotation.entities for i, annotation in annotations.items()}
+        batches = self.prepare(docs, groups, known, is_train=True)
+        for group, batch in zip(groups, batches, strict=False):
+            yield self.loss(batch, group, annotations)
+
+    def training_windows(
+        self, annotations: Mapping[int, Annotation]
+    ) -> tuple[Mapping[int, Annotation], list[Window]]:
+        """Return the texts to learn from, which a component may vary, and their windows."""
+        return annotations, self.cut_all({i: each.words for i, each in annotations.items()})
+
+    def finish_update(self, sgd: Optimizer) -> None:
+        with self.on_device():
+            super().finish_update(sgd)
+
+    def _annotations(self, examples: list[Example]) -> dict[int, Annotation]:
+        return {
+            i: self.annotation_of(example)
+            for i, example in enumerate(examples)
+            if has_triple_annotation(example.reference)
+        }
+
+    def unlearnable(self, annotation: Annotation) -> dict[str, list[Strings]]:
+        """Return the triples of a text that the component cannot learn, by the reason."""
+        too_far = [fact.strings for fact in annotation.out_of_reach(self.cut(annotation.words))]
+        return {
+            "an entity is missing from the text, or begins or ends inside a token": (
+                annotation.unaligned
+            ),
+            "head and tail share no window; see the component's window settings": too_far,
+        }
+
+    def _report_unlearnable(self, annotations: list[Annotation]) -> None:
+        total = sum(len(annotation.facts) + len(annotation.unaligned) for annotation in annotations)
+        reports = list(map(self.unlearnable, annotations))
+        for reason in reports[0] if reports else ():
+            if lost := [strings for report in reports for strings in report[reason]]:
+                message = "%d of %d training triples cannot be learned, such as %s: %s."
+                logger.warning(message, len(lost), total, lost[0], reason)
+
+    # Storage.
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        super().to_disk(path, exclude=[*exclude, "model"])
+        if "model" not in exclude:
+            save_model(self.model, Path(path))
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        if "cfg" not in exclude:
+            Path(path, "cfg").stat()  # spaCy would take a missing file for an empty one
+        super().from_disk(path, exclude=[*exclude, "model"])
+        self._accept_format()
+        if "model" not in exclude:
+            with self.on_device():
+                load_model(self.model, Path(path))
+        return self
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_bytes(bytes_data, exclude=[*exclude, "model"])
+        self._accept_format()
+        with self.on_device():
+            super().from_bytes(bytes_data, exclude=[*exclude, "cfg", "vocab"])
+        return self
+
+    def _accept_format(self) -> None:
+        if self.cfg["format"] > self.format_version:
+            raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
+        self.cfg["format"] = self.format_version  # which is how it will be saved again
+
+
+def _calibrated(prediction: Prediction, calibration: Calibration | None) -> Prediction:
+    if calibration is None or not prediction.rows:
+        return prediction
+    scores = calibration.probabilities([row.score or 0.0 for row in prediction.rows])
+    rows = [row._replace(score=score) for row, score in zip(prediction.rows, scores, strict=True)]
+    return prediction._replace(rows=rows)

@@ -7,8 +7,9 @@ from typing import Any
 import spacy
 from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
-from thinc.api import Config, ConfigValidationError, set_gpu_allocator
+from thinc.api import Config, ConfigValidationError
 
+from ..bridge.devices import select_device
 from ..errors import UserError
 from ..text.tokenizer import use_linear_tokenizer
 from .base import Extractor
@@ -17,22 +18,9 @@ MAX_TEXT_CHARACTERS = 20_000_000
 OUR_FACTORIES = "odrte", "docre", "ontonotes"
 
 
-def select_device(gpu_id: int) -> None:
-    """A negative id is the CPU."""
-    if gpu_id >= 0:
-        try:
-            spacy.require_gpu(gpu_id)
-        except (ValueError, RuntimeError) as error:
-            raise UserError(
-                f"Cannot use GPU {gpu_id}: {error}. It needs a CUDA build of torch and the cupy "
-                "package for your CUDA version. Use --gpu-id -1 for the CPU."
-            ) from error
-        set_gpu_allocator("pytorch")
-
-
 @contextmanager
 def config_errors() -> Iterator[None]:
-    """spaCy's messages for a bad config, or for a language it cannot import, name the cause."""
+    """Report a bad config, or a language that cannot be imported, with spaCy's own message."""
     try:
         yield
     except (ImportError, ConfigValidationError) as error:
@@ -49,14 +37,14 @@ def blank_pipeline(lang: str) -> Language:
 
 
 def training_settings(nlp: Language) -> dict[str, Any]:
-    """The `[training]` section, checked and resolved."""
+    """Return the `[training]` section, checked and resolved."""
     with config_errors():
         section = nlp.config.interpolate()["training"]
         return spacy.registry.resolve(section, schema=ConfigSchemaTraining)
 
 
 def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = None) -> Language:
-    """`model` is a folder or an installed package."""
+    """Load a trained pipeline from a folder or an installed package."""
     select_device(gpu_id)
     try:
         nlp = _allow_long_texts(spacy.load(model))
@@ -66,22 +54,26 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
             f"`odrte train` wrote, or the name of an installed pipeline. If a newer spacy-odrte "
             f"saved it, upgrade. ({error})"
         ) from error
-    extractor = extractor_of(nlp)
-    if threshold is not None:
-        extractor.threshold = threshold
+    for extractor in extractors_of(nlp):
+        extractor.threshold = extractor.threshold if threshold is None else threshold
     return nlp
 
 
 def _allow_long_texts(nlp: Language) -> Language:
-    """spaCy's own limit is there for components that, unlike ours, read a whole text at once."""
+    """Raise spaCy's limit on length, unless a component reads a whole text at once."""
     use_linear_tokenizer(nlp)
     if all(nlp.get_pipe_meta(name).factory in OUR_FACTORIES for name in nlp.pipe_names):
         nlp.max_length = MAX_TEXT_CHARACTERS
     return nlp
 
 
-def extractor_of(nlp: Language) -> Extractor:
-    for _, component in nlp.pipeline:
-        if isinstance(component, Extractor):
-            return component
+def extractors_of(nlp: Language) -> list[Extractor]:
+    """Return the pipeline's `odrte` and `docre` components, of which it must have one or more."""
+    if extractors := [pipe for _, pipe in nlp.pipeline if isinstance(pipe, Extractor)]:
+        return extractors
     raise UserError(f"The pipeline has no odrte or docre component, only {nlp.pipe_names}.")
+
+
+def extractor_of(nlp: Language) -> Extractor:
+    """Return the component that decides what the pipeline's records hold: the fullest one."""
+    return max(extractors_of(nlp), key=lambda extractor: len(extractor.record_fields))

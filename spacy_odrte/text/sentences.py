@@ -8,14 +8,14 @@ from spacy.tokens import Doc, Token
 
 _SENTENCIZER = Sentencizer()
 _LIST_MARKER = re.compile(r"[-*•–#]+|\d{1,2}[.)]")
-# What tokenizers leave before a separate stop: initials, titles, and short forms like "Ft".
+# Words after which a full stop ends no sentence: initials, titles, and short forms like "Ft".
 _ABBREVIATION = re.compile(r"[A-Z][b-df-hj-np-tv-xz]{0,3}|Capt|Col|Gen|Gov|Maj|Pres|Prof|Rev|Sen")
 
 
 def sentence_starts(doc: Doc, spaces: list[int]) -> set[int]:
-    """Token indices: the document's own sentence starts, or else those that punctuation shows.
+    """Return the tokens that begin a sentence: the document's own, or else by punctuation.
 
-    Paragraphs and list items always begin one. `spaces` are the whitespace tokens.
+    A paragraph or a list item always begins a sentence. `spaces` are the whitespace tokens.
     """
     if doc.has_annotation("SENT_START"):
         starts = {i for i, value in enumerate(doc.to_array(SENT_START).tolist()) if value == 1}
@@ -26,7 +26,7 @@ def sentence_starts(doc: Doc, spaces: list[int]) -> set[int]:
 
 
 def break_starts(doc: Doc) -> list[int]:
-    """The first token of each paragraph and list item after the first."""
+    """Return the first token of each paragraph and list item, apart from the document's first."""
     return [token.i + 1 for token in doc[:-1] if token.is_space and _breaks_text(token)]
 
 

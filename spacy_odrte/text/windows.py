@@ -1,14 +1,17 @@
 """Cutting documents into windows of bounded size, and grouping those under a work budget."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from .words import Words
+from spacy.tokens import Doc
+
+from .words import Words, join_words
 
 
 @dataclass(slots=True)
 class Window:
-    """The words from `start` up to `end` of a batch's document number `doc_index`."""
+    """The words of one document from `start` up to `end`. `doc_index` is its place in the batch."""
 
     words: Words
     doc_index: int
@@ -29,6 +32,20 @@ class Window:
     def tokens(self) -> list[int]:
         return self.words.tokens[self.start : self.end]
 
+    @property
+    def hashes(self) -> list[int]:
+        """The hash of each word's text, as spaCy's string store has it."""
+        return self.words.hashes[self.start : self.end].view("uint64").tolist()
+
+    @property
+    def spaces(self) -> list[bool]:
+        """Whether each word follows a space. The first counts as if it did."""
+        return [True, *self.words.spaces[self.start + 1 : self.end]]
+
+    def as_doc(self) -> Doc:
+        is_whole = len(self) == len(self.words.doc)
+        return self.words.doc if is_whole else join_words([(self.words, self.start, self.end)])
+
     def sees_best(self, first: int, last: int) -> bool:
         """Whether these words have more context here than in a neighbour.
 
@@ -42,8 +59,14 @@ class Window:
         return before < here >= after
 
 
+def inside(items: list, window: Window) -> list:
+    """Return the items within a window. Items are sorted, and begin with a first and last word."""
+    low, high = (bisect_left(items, (edge,)) for edge in (window.start, window.end))
+    return [item for item in items[low:high] if item[1] < window.end]
+
+
 def cut_windows(words: Words, doc_index: int, *, size: int, sentences: int) -> list[Window]:
-    """Windows of at most `size` cost and `sentences` sentences, overlapping by half."""
+    """Cut windows of at most `size` cost and `sentences` sentences, which overlap by half."""
     edges = words.sentence_edges
 
     def ahead(start: int) -> tuple[int, int]:
@@ -60,7 +83,7 @@ def cut_windows(words: Words, doc_index: int, *, size: int, sentences: int) -> l
 
 
 def cut_passages(words: Words, doc_index: int, *, size: int) -> list[Window]:
-    """Windows of at most `size` cost that overlap by about half, cut between sentences."""
+    """Cut windows of at most `size` cost between sentences. They overlap by about half."""
 
     def edge(start: int, cost: int) -> int:
         limit = words.reach(start, cost)
@@ -73,7 +96,7 @@ def cut_passages(words: Words, doc_index: int, *, size: int) -> list[Window]:
 def _overlapping(
     words: Words, doc_index: int, ahead: Callable[[int], tuple[int, int]]
 ) -> list[Window]:
-    """From a window's start, `ahead` gives its end and the start of the next."""
+    """Cover a text with windows. `ahead` maps a window's start to its end and the next start."""
     windows, start = list[Window](), 0
     while start < len(words):
         end, following = ahead(start)
@@ -85,11 +108,8 @@ def _overlapping(
     return windows
 
 
-Groups = Iterable[Sequence[Window]]
-
-
 def group_windows(windows: Iterable[Window], budget: int) -> Iterator[Sequence[Window]]:
-    """Groups of similar length, each within `budget` unless one window alone exceeds it."""
+    """Group windows of similar length, so that a group costs at most `budget` or is one window."""
     group: list[Window] = []
     spent = 0
     for window in sorted(windows, key=len):

@@ -22,6 +22,7 @@ from spacy.attrs import (
 )
 from spacy.strings import StringStore
 from spacy.tokens import Doc, Span
+from spacy.vocab import Vocab
 from thinc.types import Ints2d
 
 from .sentences import sentence_starts
@@ -38,13 +39,16 @@ class Words:
 
     def __init__(self, doc: Doc) -> None:
         self.doc = doc
-        rows = doc.to_array([IS_SPACE, IDX, LENGTH, IS_ALPHA, ORTH])
+        rows = doc.to_array([IS_SPACE, IDX, LENGTH, IS_ALPHA, ORTH, NORM])
         is_space = rows[:, 0].astype(bool)
-        _, starts, lengths, is_alpha, self.hashes = rows[~is_space].astype(numpy.int64).T
+        # A norm is the hash of a word in lower case and with plain punctuation.
+        _, starts, lengths, is_alpha, self.hashes, self.norms = (
+            rows[~is_space].astype(numpy.int64).T
+        )
         self.tokens: list[int] = numpy.flatnonzero(~is_space).tolist()
         self.start_chars: list[int] = starts.tolist()
         self.end_chars: list[int] = (starts + lengths).tolist()
-        # Addresses and numbers take up to a wordpiece a character, and so count for more.
+        # A word's cost stands for its wordpieces. Addresses and numbers have many, and cost more.
         costs = 1 + lengths.clip(max=MAX_TOKEN_PIECES) // numpy.where(is_alpha, 16, 5)
         self.cost_before: list[int] = [0, *costs.cumsum().tolist()]
         self._spaces: list[int] = numpy.flatnonzero(is_space).tolist()
@@ -59,14 +63,21 @@ class Words:
         return sorted({0, *(bisect_left(self.tokens, token) for token in opening), len(self)})
 
     @cached_property
-    def joins(self) -> numpy.ndarray:
-        """For each word, 1 if it touches the one before, plus 2 if it touches the one after.
+    def spaces(self) -> list[bool]:
+        """Whether each word follows a space. The first counts as if it did."""
+        return [
+            end < start for end, start in zip([-1, *self.end_chars], self.start_chars, strict=False)
+        ]
 
-        That shows the tokens of a text that came tokenized, with spaces before its commas and
-        stops. Ordinary prose has only zeros, so what such texts teach cannot mislead there.
+    @cached_property
+    def joins(self) -> numpy.ndarray:
+        """For each word, 1 if it touches the word before it, plus 2 if it touches the next.
+
+        In a corpus that came tokenized, with spaces before its commas and stops, this shows the
+        corpus's own tokens. Ordinary prose gets only zeros, so those tokens cannot mislead there.
         """
         touches = numpy.zeros(len(self) + 1, numpy.int64)
-        touches[1:-1] = numpy.equal(self.end_chars[:-1], self.start_chars[1:])
+        touches[1:-1] = numpy.logical_not(self.spaces[1:])
         is_mark = numpy.zeros(len(self) + 2, bool)
         is_mark[1:-1] = (self.hashes == _COMMA) | (self.hashes == _STOP)
         marks = touches[:-1][is_mark[1:-1] & ~is_mark[:-2] & ~is_mark[2:]]  # not a spaced ellipsis
@@ -89,8 +100,12 @@ class Words:
     def text(self, first: int, last: int) -> str:
         return self.doc[self.tokens[first] : self.tokens[last] + 1].text
 
+    def rewrite(self, texts: list[str], spaces: list[bool]) -> Doc:
+        """Return a new document of these words, with other texts and other trailing spaces."""
+        return _make_doc(self.doc.vocab, texts, spaces, self.features)
+
     def count_letters(self, char: int) -> int:
-        """The characters other than whitespace before the offset `char`."""
+        """Count the characters other than whitespace before the offset `char`."""
         word = bisect_right(self.start_chars, char) - 1
         if word < 0:
             return 0
@@ -98,14 +113,14 @@ class Words:
         return self.letters_before[word] + _count_letters(head)
 
     def locate(self, start: int, end: int) -> tuple[int, int] | None:
-        """The first and last word between two letter counts, or None if one is inside a word."""
+        """Return the first and last word between two letter counts, or None if a word is cut."""
         edges = self.letters_before
         first, after = bisect_left(edges, start), bisect_left(edges, end)
         is_aligned = first < after and (edges[first], edges[after]) == (start, end)
         return (first, after - 1) if is_aligned else None
 
     def covered_by(self, span: Span) -> tuple[int, int] | None:
-        """The first and last word among its tokens, if it has any."""
+        """Return the first and last word of a span, or None if it is only whitespace."""
         first, after = (bisect_left(self.tokens, edge) for edge in (span.start, span.end))
         return (first, after - 1) if first < after else None
 
@@ -113,7 +128,7 @@ class Words:
         return bisect_right(self.sentence_edges, word) - 1
 
     def reach(self, start: int, cost: int) -> int:
-        """The end of the longest run from `start` within `cost`; at least one word."""
+        """Return where a run of words from `start` ends if it may have `cost`, or else one word."""
         return max(start + 1, bisect_right(self.cost_before, self.cost_before[start] + cost) - 1)
 
 
@@ -122,16 +137,17 @@ def _count_letters(text: str) -> int:
 
 
 def join_words(parts: Sequence[tuple[Words, int, int]]) -> Doc:
-    """A new document of each part's words from a start up to an end.
+    """Make one document from several parts, each the words from a start up to an end.
 
     `Span.as_doc` would keep whitespace tokens, and copy the whole document for each part.
     """
     texts, spaces, features = [], [], []
     for words, start, end in parts:
         texts += words.texts[start:end]
-        spaces += [
-            i + 1 == end or words.end_chars[i] < words.start_chars[i + 1] for i in range(start, end)
-        ]
+        spaces += [*words.spaces[start + 1 : end], True][: end - start]
         features.append(words.features[start:end])
-    doc = Doc(parts[0][0].doc.vocab, words=texts, spaces=spaces)
-    return doc.from_array(_FEATURES, cast(Ints2d, numpy.concatenate(features)))
+    return _make_doc(parts[0][0].doc.vocab, texts, spaces, numpy.concatenate(features))
+
+
+def _make_doc(vocab: Vocab, texts: list[str], spaces: list[bool], features: numpy.ndarray) -> Doc:
+    return Doc(vocab, words=texts, spaces=spaces).from_array(_FEATURES, cast(Ints2d, features))

@@ -29,7 +29,7 @@ METRICS = "f1", "ign_f1", "thesis_ign_f1"
 
 
 class Rule(NamedTuple):
-    """One for all the configs. Gold entities are given only if every one can take them."""
+    """How all the configs are scored. Gold entities are given only if all can take them."""
 
     match: Match
     find_entities: bool
@@ -37,7 +37,7 @@ class Rule(NamedTuple):
 
 @dataclass
 class Experiment:
-    """Each run chooses its checkpoint on `dev`, or on held-out `train`, and is scored on `test`."""
+    """Several training runs. Each chooses its checkpoint on dev data, and is scored on `test`."""
 
     train: Path
     test: Path
@@ -53,16 +53,16 @@ class Experiment:
     annotations: Outputs = field(default_factory=dict, init=False, repr=False)
 
     def run(self, configs: Mapping[str, Config], seeds: int) -> Scores:
-        """A seed at a time, so that a stopped experiment has as many runs of each config."""
+        """Train and score, a seed at a time, so that the configs stay level if it is stopped."""
         paths = filter(None, (self.train, self.test, self.dev))
         data = [digests_of(annotated_files(path, self.options)) for path in paths]
         # A mistake is better found before hours of training.
         pipelines = list(map(create_pipeline, configs.values()))
         test = read_examples(self.test, pipelines[0], self.options)
-        kinds = {extractor_of(nlp).links_mentions for nlp in pipelines}
-        match, is_mixed = self.match, len(kinds) > 1
-        if match is None and True in kinds and any(has_clusters(eg.reference) for eg in test):
-            match = "any-mention" if is_mixed else "cluster"
+        rules = {extractor_of(nlp).default_match for nlp in pipelines}
+        match, is_mixed = self.match, len(rules) > 1
+        if match is None and any(has_clusters(example.reference) for example in test):
+            match = "any-mention" if is_mixed else rules.pop()
         rule = Rule(match or "exact", self.find_entities or is_mixed)
         logger.info("Scoring by --match %s%s.", rule.match, ", from raw text" * rule.find_entities)
         scores: Scores = {}

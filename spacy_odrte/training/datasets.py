@@ -18,7 +18,7 @@ SPLITS = ("train", "dev", "test")
 
 
 class File(NamedTuple):
-    """The checksum is a git blob id, which anyone can check against the pinned commit."""
+    """A file of a data set. Its checksum is a git blob id, which anyone can check."""
 
     address: str
     checksum: str

@@ -6,40 +6,47 @@ spaCy's own loop can do none of the three, so this one calls `nlp.update` itself
 import hashlib
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import srsly
 from spacy.language import Language
 from spacy.training import Example
-from thinc.api import Config, fix_random_seed
+from spacy.training.initialize import get_sourced_components
+from thinc.api import Config, Optimizer, fix_random_seed
 
+from ..bridge.devices import select_device
 from ..data.records import Record
 from ..errors import UserError, logger
 from ..evaluation.inspection import check_before_training
 from ..evaluation.report import predict_examples
+from ..files.writing import locking
 from ..formats import native
-from ..formats.corpus import example_of, read_records, with_gold_entities
+from ..formats.corpus import check_entity_types, example_of, read_records
 from ..formats.options import DEFAULT_OPTIONS, ReadOptions
-from ..pipes.loading import create_pipeline, extractor_of, select_device, training_settings
+from ..pipes.loading import create_pipeline, extractor_of, extractors_of, training_settings
 from ..progress import Tracker, untracked
-from ..scoring.calibration import Calibration
-from ..scoring.matching import compare
-from ..scoring.scorer import count
-from ..scoring.threshold import best_threshold
-from . import presets
-from .preparation import Outputs, annotate_examples
-from .run_folder import RunFolder
+from . import presets, tuning
+from .checkpoint import load_checkpoint, read_progress, save_checkpoint
+from .preparation import Outputs, annotate_examples, trained_components
+from .run_folder import FINGERPRINT, RunFolder
 
 EVALUATIONS = 8
 CHECKPOINT_SECONDS = 300
 HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 2000
-# With fewer gold triples than this, a tuned threshold or a chosen checkpoint is mostly noise.
-MIN_TRIPLES_TO_TUNE = 50
-# The network's lowest score that tuning looks at.
-TUNING_FLOOR = 0.01
-SETTINGS_READ = ("training.seed", "training.dropout", "training.batcher", "training.optimizer")
+SETTINGS_READ = tuple(
+    f"training.{name}"
+    for name in (
+        "seed",
+        "dropout",
+        "batcher",
+        "optimizer",
+        "frozen_components",
+        "annotating_components",
+    )
+)
 
 
 def check_setting(key: str) -> None:
@@ -63,63 +70,113 @@ def train(
     annotations: Outputs | None = None,
     track: Tracker = untracked,
 ) -> Path:
-    """Returns the folder of the model that scored best on dev. 0 `epochs` suits the data."""
-    select_device(gpu_id)
-    nlp = create_pipeline(config)
-    settings = training_settings(nlp)
-    seed, extractor = settings["seed"], extractor_of(nlp)
-    records = read_records(train_path, nlp.vocab, options)
-    dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, options)
-    examples, dev = ([example_of(each, nlp) for each in own] for own in (records, dev_records))
-    check_before_training(records, examples, dev_records)
-    if dev_path is None:
-        examples, dev = _hold_out(examples, train_path, seed)
-    else:
-        if (relations := _relations(examples)) and relations.isdisjoint(_relations(dev)):
-            raise UserError(
-                f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "
-                "model. Give dev data of the same kind, or none to hold some out."
-            )
-    if extractor.links_mentions:
-        examples, dev = (list(map(with_gold_entities, own)) for own in (examples, dev))
-    batches = _plan_batches(nlp, examples, settings["batcher"], epochs, seed)
-    presets.set_step_count(nlp.config, len(batches))
-    folder = RunFolder(output, _fingerprint(nlp.config, examples, dev))
-    if not folder.needs_training(resume=resume, overwrite=overwrite):
-        logger.info("This run has already finished.")
+    """Train, and return the folder of the model that scored best on dev.
+
+    With 0 `epochs`, their number suits the size of the data.
+    """
+    with locking(output):
+        select_device(gpu_id)
+        nlp = create_pipeline(config)
+        settings = training_settings(nlp)
+        examples, dev = _read_splits(nlp, train_path, dev_path, options, settings["seed"])
+        examples = extractor_of(nlp).with_gold_entities(examples) or examples
+        batches = _plan_batches(nlp, examples, settings["batcher"], epochs, settings["seed"])
+        presets.set_step_count(nlp.config, len(batches))
+        sourced = get_sourced_components(config)
+        folder = RunFolder(output, _fingerprint(nlp.config.to_str() + str(sourced), examples, dev))
+        if not folder.needs_training(resume=resume, overwrite=overwrite):
+            logger.info("This run has already finished.")
+            return folder.best
+        annotate_examples(nlp, examples + dev, {} if annotations is None else annotations, track)
+        fix_random_seed(settings["seed"])
+        optimizer = _initialize(nlp, examples, sourced)
+        # If dev cannot be read, say so now.
+        predict_examples(nlp, extractor_of(nlp).tuning_examples(dev[:1]))
+        _run(nlp, optimizer, batches, dev, folder, resume, track)
         return folder.best
 
-    annotate_examples(nlp, examples + dev, {} if annotations is None else annotations, track)
-    fix_random_seed(seed)
-    optimizer = nlp.initialize(lambda: examples)
-    predict_examples(nlp, dev[:1])  # if dev cannot be read, say so now
-    progress = folder.begin(extractor.model, optimizer, resume=resume)
-    if progress.step:
-        logger.info("Resuming after step %d.", progress.step)
+
+def _read_splits(
+    nlp: Language, train_path: Path, dev_path: Path | None, options: ReadOptions, seed: int
+) -> tuple[list[Example], list[Example]]:
+    records = read_records(train_path, nlp.vocab, options)
+    dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, options)
+    examples, dev = ([example_of(each, nlp) for each in split] for split in (records, dev_records))
+    check_before_training(records, examples, dev_records)
+    check_entity_types(nlp, examples, train_path)
+    if dev_path is None:
+        return _hold_out(examples, train_path, seed)
+    if (relations := _relations(examples)) and relations.isdisjoint(_relations(dev)):
+        raise UserError(
+            f"{dev_path} has none of the relations of {train_path}, so it cannot choose a "
+            "model. Give dev data of the same kind, or none to hold some out."
+        )
+    return examples, dev
+
+
+def _initialize(nlp: Language, examples: list[Example], sourced: Iterable[str]) -> Optimizer:
+    """Create the new components' weights. Sourced ones keep theirs, and gain new relations."""
+    frozen = nlp.config["training"]["frozen_components"]
+    with nlp.select_pipes(disable=[name for name in nlp.pipe_names if name in {*sourced, *frozen}]):
+        optimizer = nlp.initialize(lambda: examples)
+    for extractor in extractors_of(nlp):
+        if extractor.name in sourced and extractor.name not in frozen:
+            for relation in sorted(_relations(examples)):
+                extractor.add_label(relation)
+    return optimizer
+
+
+def _run(
+    nlp: Language,
+    optimizer: Optimizer,
+    batches: list[list[Example]],
+    dev: list[Example],
+    folder: RunFolder,
+    resume: bool,
+    track: Tracker,
+) -> None:
+    """Take the steps that are left, with evaluations and checkpoints between them."""
+    settings, trained = training_settings(nlp), trained_components(nlp)
+    models = [component.model for component in trained.values()]
+    progress: dict[str, Any] = {FINGERPRINT: folder.fingerprint, "step": 0, "best_score": -1.0}
+    if resume and folder.can_resume():
+        progress = read_progress(folder.checkpoint)
+        load_checkpoint(folder.checkpoint, models, optimizer)
+        for _ in range(progress["step"]):
+            optimizer.step_schedules()
+        logger.info("Resuming after step %d.", progress["step"])
+    else:
+        folder.start_afresh()
     evaluations = max(1, nlp.config["preset"].get("evaluations", EVALUATIONS))
     evaluation_steps = {-(-len(batches) * k // evaluations) for k in range(1, evaluations + 1)}
-    fixed_threshold, saved_at = extractor.threshold, time.monotonic()
-    for batch in track(batches[progress.step :], "Training", len(batches) - progress.step):
+    annotating = [name for name in settings["annotating_components"] if name in trained]
+    remaining, saved_at = batches[progress["step"] :], time.monotonic()
+    for batch in track(remaining, "Training", len(remaining)):
         # Seeded by step, so that a resumed run ends just as an uninterrupted one does.
-        fix_random_seed((seed * 1_000_003 + progress.step) % 2**32)
-        nlp.update(batch, drop=settings["dropout"], sgd=optimizer)
-        optimizer.step_schedules()
-        progress.step += 1
-        if progress.step in evaluation_steps:
-            score = _evaluate(nlp, dev, fixed_threshold)
-            message = "Step %d of %d: dev F1 %.1f at threshold %.2f"
-            logger.info(message, progress.step, len(batches), 100 * score, extractor.threshold)
-            if score >= progress.best_score or not _can_choose(dev):
-                progress.best_score = score
-                folder.save_best(nlp)
-        is_due = (
-            progress.step in evaluation_steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+        fix_random_seed((settings["seed"] * 1_000_003 + progress["step"]) % 2**32)
+        # An upstream component has its gradient only once all its listeners have been updated.
+        nlp.update(
+            batch,
+            drop=settings["dropout"],
+            sgd=False,  # type: ignore[arg-type]
+            exclude=settings["frozen_components"],
+            annotates=annotating,
         )
-        if is_due and progress.step < len(batches):
-            folder.save_checkpoint(extractor.model, optimizer, progress)
+        for component in trained.values():
+            component.finish_update(optimizer)
+        optimizer.step_schedules()
+        step = progress["step"] = progress["step"] + 1
+        if step in evaluation_steps:
+            score, report = tuning.tune(nlp, dev)
+            logger.info("Step %d of %d: dev F1 %s", step, len(batches), report)
+            if score >= progress["best_score"] or not tuning.is_large_enough(dev):
+                progress["best_score"] = score
+                folder.save_best_so_far(nlp)
+        is_due = step in evaluation_steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+        if is_due and step < len(batches):
+            save_checkpoint(folder.checkpoint, models, optimizer, progress)
             saved_at = time.monotonic()
     folder.finish()
-    return folder.best
 
 
 def _relations(examples: list[Example]) -> set[str]:
@@ -129,7 +186,7 @@ def _relations(examples: list[Example]) -> set[str]:
 def _hold_out(
     examples: list[Example], path: Path, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """Split by distinct text, so that a repeated one is not on both sides."""
+    """Split off dev data by distinct text, so that a repeated text is not on both sides."""
     texts = sorted({eg.text for eg in examples if eg.reference._.has_triple_annotation})
     if len(texts) < 2:
         raise UserError(f"{path}: one annotated text is too few to hold some out. Give --dev.")
@@ -157,39 +214,9 @@ def _plan_batches(
     return batches
 
 
-def _fingerprint(config: Config, *splits: list[Example]) -> str:
-    digest = hashlib.sha256(config.to_str().encode())
+def _fingerprint(settings: str, *splits: list[Example]) -> str:
+    digest = hashlib.sha256(settings.encode())
     for examples in splits:
         records = [native.to_json(Record.of(example.reference, "", {})) for example in examples]
         digest.update(srsly.msgpack_dumps(records))
     return digest.hexdigest()
-
-
-def _can_choose(dev: list[Example]) -> bool:
-    return sum(len(example.reference._.triples) for example in dev) >= MIN_TRIPLES_TO_TUNE
-
-
-def _evaluate(nlp: Language, dev: list[Example], fixed_threshold: float) -> float:
-    """Dev F1. The calibration, threshold and scores are left in the pipeline for saving."""
-    extractor = extractor_of(nlp)
-    config = nlp.get_pipe_config(extractor.name)
-    tunes = (
-        nlp.config["preset"].get("tune_threshold", True)
-        and extractor.network.threshold_only_filters
-        and _can_choose(dev)
-    )
-    extractor.calibration = None
-    extractor.threshold = TUNING_FLOOR if tunes else fixed_threshold
-    scorer = config["scorer"] or {}
-    rule = scorer.get("match", "exact"), scorer.get("typed", False)
-    comparisons = list(compare(predict_examples(nlp, dev), *rule))
-    if tunes:
-        extractor.calibration = calibration = Calibration.fit(comparisons)
-        comparisons = list(map(calibration.apply, comparisons))
-        extractor.threshold = best_threshold(
-            comparisons, *calibration.probabilities([TUNING_FLOOR])
-        )
-    config["threshold"] = extractor.threshold
-    scores = count(comparisons, extractor.threshold).to_dict()
-    nlp.meta["performance"] = {f"triples_{name}": value for name, value in scores.items()}
-    return scores["f"]

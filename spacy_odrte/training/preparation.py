@@ -1,6 +1,6 @@
 """Running a config's annotating components once, where `spacy train` would in every epoch."""
 
-from typing import cast
+from typing import Any, cast
 
 import srsly
 from spacy.language import Language
@@ -14,10 +14,23 @@ from ..progress import Tracker
 Outputs = dict[tuple[str, bytes], bytes]
 
 
+def trained_components(nlp: Language) -> dict[str, Any]:
+    """Return the components whose weights training changes, by name."""
+    frozen = nlp.config["training"]["frozen_components"]
+    return {
+        name: component
+        for name, component in nlp.pipeline
+        if getattr(component, "is_trainable", False) and name not in frozen
+    }
+
+
 def annotate_examples(
     nlp: Language, examples: list[Example], outputs: Outputs, track: Tracker
 ) -> None:
+    """Run the annotating components that are not trained. `outputs` caches their work."""
     for name in nlp.config["training"]["annotating_components"]:
+        if name in trained_components(nlp):
+            continue
         settings = srsly.json_dumps(nlp.get_pipe_config(name))
         keys = [(settings, example.predicted.to_bytes()) for example in examples]
         new = {k: eg.predicted for k, eg in zip(keys, examples, strict=True) if k not in outputs}

@@ -15,6 +15,12 @@ from ..pipes.loading import config_errors
 
 ENCODER = "components.odrte.model.tok2vec"
 DOCUMENT_ENCODER = "components.docre.model.encoder"
+# Where a config names its encoder, by the first of these components that it has.
+ENCODERS = {
+    "transformer": "components.transformer.model",
+    "docre": DOCUMENT_ENCODER,
+    "odrte": ENCODER,
+}
 # A preset's `epochs` is for this many tokens, about 5,000 sentences, unless it names its own.
 REFERENCE_TOKENS = 125_000
 # Even a handful of sentences needs a few hundred updates.
@@ -29,7 +35,7 @@ def load_preset(
     encoder: str | None = None,
     settings: dict[str, Any] | None = None,
 ) -> Config:
-    """`name` may be the path of a changed copy. `settings` override it by dotted name."""
+    """Return a preset's config, or that of a .cfg file. `settings` override it by dotted name."""
     source: Traversable = files("spacy_odrte.configs") / f"{name}.cfg"
     if name.endswith(".cfg"):
         source = Path(name)
@@ -40,26 +46,26 @@ def load_preset(
         plain = load_config(path)
         if "epochs" not in (preset := plain.get("preset", {})):
             raise UserError(f"{name} has no epochs under [preset]. Start from a copy of a preset.")
-        section = DOCUMENT_ENCODER if "docre" in plain["components"] else ENCODER
+        section = next((ENCODERS[name] for name in ENCODERS if name in plain["components"]), "")
         overrides: dict[str, Any] = {"nlp.lang": lang}
         if "multilingual_encoder" not in preset:
             if encoder is not None:
                 raise UserError(
                     f"The {name} preset has no encoder. Drop --encoder, or use another."
                 )
-        elif encoder is not None:
-            overrides |= {f"{section}.name": encoder, f"{section}.layers": None}
-        elif lang != "en":
-            overrides[f"{section}.name"] = preset["multilingual_encoder"]
-            overrides[f"{section}.layers"] = preset.get("multilingual_layers")
+        elif encoder is not None or lang != "en":
+            overrides[f"{section}.name"] = encoder or preset["multilingual_encoder"]
+            if section != ENCODERS["transformer"]:  # which always keeps all its layers
+                layers = None if encoder else preset.get("multilingual_layers")
+                overrides[f"{section}.layers"] = layers
         config = load_config(path, overrides=overrides | settings)
     if not any(key.startswith("nlp.tokenizer") for key in settings):
-        del config["nlp"]["tokenizer"]  # so that the language's own is filled in
+        config["nlp"].pop("tokenizer", None)  # so that the language's own is filled in
     return config
 
 
 def default_epochs(config: Config, token_count: int) -> int:
-    """More data gets more updates but fewer passes: ten times the text halves the epochs."""
+    """Return the epochs that suit the data's size. Ten times the text gets half the epochs."""
     preset = config["preset"]
     epochs = preset["epochs"] * (preset.get("tokens", REFERENCE_TOKENS) / token_count) ** 0.3
     return min(MAX_DEFAULT_EPOCHS, max(round(epochs), math.ceil(MIN_TOKENS_SEEN / token_count)))

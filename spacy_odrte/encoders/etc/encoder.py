@@ -1,9 +1,9 @@
-"""The `spacy-odrte.ETC.v1` layer: an ETC with the speller of its vocabulary."""
+"""The `spacy-odrte.ETC.v1` layer: an ETC with the tokenizer of its vocabulary."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import Any
 
 import torch
 from thinc.api import Model
@@ -17,17 +17,12 @@ from ...text.windows import Window
 from ..export import export_rows
 from ..pretrained import load_transformer, rate_scale_for
 from ..quantized import QuantizedRows
-from ..wordpieces import Speller
+from ..wordpieces import WordpieceTokenizer
 from .lifting import lift, shape_of
 from .network import ETC, EncoderShape, PieceBatch, Projection
 
 
-class Spelled(NamedTuple):
-    text: PieceBatch
-    word_lengths: list[Tensor]  # for each window, the pieces in each of its words
-
-
-class Reader(nn.Module):
+class DocumentEncoder(nn.Module):
     def __init__(
         self,
         *,
@@ -43,34 +38,32 @@ class Reader(nn.Module):
             self.etc = ETC(EncoderShape(**shape), text_layers=text_layers, **options)
         for name, size in (graph_sizes or {}).items():
             self.set_submodule(name, QuantizedRows(size))
-        self.speller = Speller.from_saved(**spelling)
+        self.tokenizer = WordpieceTokenizer(**spelling)
 
     @property
     def suggested_rate_scale(self) -> float:
         return rate_scale_for(self.etc.shape.layer_count, self.etc.shape.width)
 
-    def spell(self, group: Sequence[Window], device: torch.device) -> Spelled:
-        """Spaces are not read, so that prose and tokenized text, such as DocRED, look alike."""
-        speller, spelled = self.speller, []
-        for window in group:
-            hashes = window.words.hashes[window.start : window.end].view("uint64").tolist()
-            spelled.append(
-                speller.spell(((h, None) for h in hashes), window.words.doc.vocab.strings)
-            )
+    def tokenize(
+        self, group: Sequence[Window], device: torch.device
+    ) -> tuple[PieceBatch, list[Tensor]]:
+        """Return the windows' wordpieces, and for each window the number in each of its words.
+
+        Spaces are not read, so that prose looks like tokenized text such as DocRED's.
+        """
+        tokenizer, strings = self.tokenizer, group[0].words.doc.vocab.strings
+        texts = [tokenizer.split(zip(window.hashes, repeat(None)), strings) for window in group]
         ids, shapes = (
-            torch.tensor(
-                [piece for word in chain(*spelled) for piece in word[column]], device=device
-            )
+            torch.tensor([piece for word in chain(*texts) for piece in word[column]], device=device)
             for column in range(2)
         )
-        word_lengths = [[len(word_ids) for word_ids, _ in words] for words in spelled]
-        text = PieceBatch(
-            ids, shapes, list(map(sum, word_lengths)), speller.opening, speller.closing
-        )
-        return Spelled(text, [torch.tensor(own, device=device) for own in word_lengths])
+        word_lengths = [[len(word_ids) for word_ids, _ in words] for words in texts]
+        lengths = list(map(sum, word_lengths))
+        pieces = PieceBatch(ids, shapes, lengths, tokenizer.opening, tokenizer.closing)
+        return pieces, [torch.tensor(counts, device=device) for counts in word_lengths]
 
     def quantize(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """What to add to the spec for an int8 copy, and that copy's state."""
+        """Return what an int8 copy adds to the spec, and that copy's state."""
         graphs = {name: export_rows(part, width) for name, part, width in self._dense_parts()}
         replaced = tuple(f"{name}." for name in graphs)
         state = {
@@ -89,6 +82,7 @@ class Reader(nn.Module):
 
 def build_etc(
     name: str,
+    revision: str | None = None,
     layers: int | None = None,
     text_share: float = 0.67,
     radius: int = 512,
@@ -100,11 +94,11 @@ def build_etc(
     learn_rate_scale: float | None = None,
     precision: Precision = "auto",
 ) -> Model:
-    """`text_share` of the layers read the text alone, before the graph's nodes enter."""
+    """Build the layer. docs/documents.md describes the arguments."""
     if not 0 <= text_share < 1 or radius < 1:
         raise UserError("text_share must be at least 0 and below 1, and radius must be positive.")
-    reader = partial(
-        Reader,
+    encoder = partial(
+        DocumentEncoder,
         text_share=text_share,
         radius=radius,
         separate_projections=separate_projections,
@@ -115,8 +109,10 @@ def build_etc(
     return Model(
         "docre-etc",
         _forward,
-        init=partial(_initialize, name=name, layers=layers, pretrained=pretrained),
-        shims=[ModuleShim(reader, precision=precision, rate_scale=learn_rate_scale)],
+        init=partial(
+            _initialize, name=name, revision=revision, layers=layers, pretrained=pretrained
+        ),
+        shims=[ModuleShim(encoder, precision=precision, rate_scale=learn_rate_scale)],
     )
 
 

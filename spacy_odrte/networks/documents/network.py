@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...encoders.etc.network import Encoding
+from ..outputs import insert_outputs
+from ..spans import NO_TYPE
 from .coreference import MentionLinker
 from .layers import NAME_ROWS, TAG_ROWS, HashEmbedding, LayerPredictor
 from .losses import Loss, adaptive_focal_loss, weighted_cross_entropy
 from .mentions import MentionFinder
 from .pairs import MAX_TABLE_ENTITIES, EntityInputs, PairClassifier, entity_groups
 
-NO_TYPE = -1
 MENTION_WIDTH = 128
 # Entity types rule out a relation only if it has at least this many training facts.
 MIN_FACTS_TO_CONSTRAIN = 50
@@ -90,6 +91,15 @@ class DocumentNetwork(nn.Module):
         self.allowed: Tensor
         shape = type_count + 1, type_count + 1, relation_count
         self.register_buffer("allowed", torch.ones(shape, dtype=torch.bool))
+
+    def add_relations(self, count: int) -> None:
+        """Add relations that may join any types. A threshold's own logit stays the last."""
+        output, end = self.classifier.output, self.allowed.shape[2]
+        insert_outputs(output, end, count)
+        if self.loss_name != "bce":  # a relation's logit then counts from the threshold's
+            for parameter in (output.weight.data, output.bias.data):
+                parameter[end:-1] += parameter[-1]
+        self.allowed = functional.pad(self.allowed, (0, count), value=True)
 
     @torch.no_grad()
     def initialize_from_facts(self, typed_facts: Tensor, pair_count: int) -> None:

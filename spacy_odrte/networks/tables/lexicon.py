@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from ...ragged import enumerate_items
 
-# A string's class says in which quarter of its texts it was an entity, and whether in over a few.
+# A string's class says in what share of the texts that hold it it was an entity, in quarters, and
+# whether that was in more than a few texts.
 CLASS_COUNT = 8
 FEW_TEXTS = 2
 # Hiding known strings at random keeps the network able to find new ones.
@@ -19,7 +20,7 @@ _MIXER = 0x5851F42D4C957F2D
 
 
 def span_keys(words: Tensor, spans: Tensor) -> Tensor:
-    """A 64-bit hash of each span's words: the first, plus each pair of neighbours."""
+    """Hash each span's words into 64 bits: its first word, plus each pair of neighbours."""
     sums = (words.roll(1) * _MIXER ^ words).cumsum(0)
     return (words - sums).index_select(0, spans[:, 0]) + sums.index_select(0, spans[:, 1])
 
@@ -38,7 +39,7 @@ class Lexicon(nn.Module):
 
     @classmethod
     def count(cls, words: Tensor, lengths: Tensor, entities: Tensor) -> Self:
-        """`lengths` are those of whole texts."""
+        """Build the lexicon of the gold `entities`. `lengths` are those of whole texts."""
         keys = span_keys(words, entities).unique()
         lexicon = cls(len(keys))
         lexicon.keys = keys
@@ -57,30 +58,33 @@ class Lexicon(nn.Module):
         return lexicon
 
     def find(self, words: Tensor, spans: Tensor) -> tuple[Tensor, Tensor]:
-        """Which spans are listed, and where."""
+        """Return the indices of the spans that are in the lexicon, and their rows there."""
         keys = span_keys(words, spans)
         slots = torch.searchsorted(self.keys, keys).clamp_(max=len(self.keys) - 1)
         listed = (self.keys[slots] == keys).nonzero()[:, 0]
         return listed, slots[listed]
 
     def _uses(self, words: Tensor, text: Tensor, spans: Tensor) -> Tensor:
-        """For each listed span, one number for its text and its string."""
+        """Return, for each span in the lexicon, one number that names its text and its string."""
         listed, slots = self.find(words, spans)
         return text[spans[listed, 0]] * len(self.keys) + slots
 
     def forward(
         self, words: Tensor, lengths: Tensor, spans: Tensor, gold: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The spans whose string was an entity, and their classes.
+        """Return the indices of the spans whose string was ever an entity, and their classes.
 
-        A text with `gold` entities is left out of the counts, so that it looks as a new one will.
+        In training, a text's own `gold` entities are taken out of the counts, so that the text
+        looks as an unseen text will.
         """
         listed, slots = self.find(words, spans)
         occurring, annotated = self.occurring[slots], self.annotated[slots]
         if gold is not None:
             text = torch.repeat_interleave(lengths)
-            own = torch.isin(self._uses(words, text, spans[listed]), self._uses(words, text, gold))
-            occurring, annotated = occurring - 1, annotated - own.long()
+            is_gold = torch.isin(
+                self._uses(words, text, spans[listed]), self._uses(words, text, gold)
+            )
+            occurring, annotated = occurring - 1, annotated - is_gold.long()
         if self.training:
             annotated = annotated * (torch.rand(len(slots), device=slots.device) >= HIDDEN_SHARE)
         quarter = (8 * annotated // (2 * occurring + 1)).clamp(max=3)

@@ -1,109 +1,246 @@
-"""What the two table networks share: their tensors, the pair representation, and entity types.
+"""The network of `odrte`: from word vectors to vertex tables, and from those to triples."""
 
-A batch is the token vectors of its windows, end to end, and every index counts through it.
-A triple is a box in its relation's table, where rows are head tokens and columns tail tokens.
-"""
-
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...ragged import best_within
+from ...ragged import pairs_within
+from ..spans import NO_TYPE, find_pairs, pair_keys, span_loss
+from . import losses, overlaps, walks
+from .entities import EntityTable
+from .migration import FORMAT, upgrade_weights
+from .tensors import Batch, Boxes, Candidates, Gold, vertices_of
+from .vertices import Projections, VertexTables
 
-# The vertices UL, UR, LL and LR, within a box [head_first, head_last, tail_first, tail_last].
-VERTEX_ROWS = [0, 0, 1, 1]
-VERTEX_COLUMNS = [2, 3, 2, 3]
-NO_TYPE = -1
+Decoder = Literal["boxes", walks.Decoder]
+CELLS_AT_ONCE = 2048
 # What a window may yield when every cell fires, as in an untrained model or at threshold 0.
-MAX_TRIPLES_PER_TOKEN = 4
+MAX_TRIPLES_PER_WORD = 4
 MAX_RELATIONS_PER_PAIR = 16
-
-
-class Writing(NamedTuple):
-    """How the tokens are written, which an encoder may not pass on."""
-
-    words: Tensor  # [tokens]: a hash of each token's text
-    joins: Tensor  # [tokens]: see `Words.joins`
-
-
-class Batch(NamedTuple):
-    tokens: Tensor  # [tokens, input_width]
-    lengths: Tensor  # [windows]
-    writing: Writing
-
-
-class Gold(NamedTuple):
-    boxes: Tensor  # [triples, 4]
-    relations: Tensor  # [triples]
-    entities: Tensor  # [entities, 2]: first and last token, sorted; holds every head and tail
-    types: Tensor  # [entities]
-
-
-class Entities(NamedTuple):
-    spans: Tensor  # [entities, 2]: first and last token, sorted
-    chances: Tensor  # [entities]
-
-
-class Found(NamedTuple):
-    boxes: Tensor  # [triples, 4]
-    relations: Tensor  # [triples]
-    scores: Tensor  # [triples]
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(*map(torch.cat, zip(*parts, strict=True)))
-
-    def best(self, lengths: Tensor, per_token: int) -> Self:
-        """At most `per_token` times a window's length from each window."""
-        window = torch.repeat_interleave(lengths)[self.boxes[:, 0]]
-        return self.select(best_within(self.scores, window, lengths * per_token))
-
-    def select(self, kept: Tensor) -> Self:
-        return type(self)(*(column[kept] for column in self))
+# The weight of the pruned tables' loss against that of the entity table.
+TABLE_WEIGHT = 0.5
 
 
 class TableNetwork(nn.Module):
-    """The interface of a table network, and a type classifier on an entity's two end tokens."""
+    """Predicts a vertex table for each relation, and decodes triples from the tables.
 
-    # Whether raising the threshold only removes triples, so that one pass can try all thresholds.
-    threshold_only_filters = False
+    With an `entity_width`, an entity table proposes candidate spans, and only the cells at their
+    first and last words are computed. Without one, every cell is computed, as in the paper.
+    The arguments from `format` on are decided by the training data, and are saved with the weights.
+    """
 
-    def __init__(self, *, input_width: int, type_count: int) -> None:
+    def __init__(
+        self,
+        *,
+        pair_width: int,
+        entity_width: int,
+        context_width: int,
+        factored: bool,
+        dropout: float,
+        wrong_spans: float,
+        sampled_relations: int | None,
+        region_weight: float,
+        decoder: Decoder,
+        format: int = 2,
+        input_width: int,
+        relation_count: int,
+        type_count: int,
+        lexicon_size: int = 0,
+        reads_joins: bool = False,
+        suppression: float = 0.0,
+    ) -> None:
         super().__init__()
+        self.wrong_spans, self.sampled_relations = wrong_spans, sampled_relations
+        self.region_weight, self.decoder, self.suppression = region_weight, decoder, suppression
+        # Networks saved before format 3 were trained to score whole boxes. See `_box_logits`.
+        self.scores_boxes = format < FORMAT and entity_width > 0
+        self.dropout = nn.Dropout(dropout)
+        self.entities = None
+        if entity_width:
+            self.entities = EntityTable(
+                input_width=input_width,
+                width=entity_width,
+                lexicon_size=lexicon_size,
+                reads_joins=reads_joins,
+            )
+        self.tables = VertexTables(
+            input_width=input_width,
+            width=pair_width,
+            context_width=context_width,
+            relation_count=relation_count,
+            factored=factored,
+        )
+        self.region = nn.Linear(pair_width, 1)
         self.type_layer = nn.Linear(2 * input_width, type_count) if type_count else None
 
-    def adapt(self, lengths: Tensor, writing: Writing, gold: Gold) -> dict[str, Any]:
-        """Study all the training texts. Returns the arguments that rebuild the changed network."""
-        return {}
+    @property
+    def threshold_only_filters(self) -> bool:
+        """Whether a higher threshold only removes triples, so that one pass can try them all."""
+        return self.decoder == "boxes"
 
-    def loss(self, batch: Batch, gold: Gold) -> Tensor:
-        """Summed over windows."""
-        raise NotImplementedError
+    def add_relations(self, count: int) -> None:
+        self.tables.add_relations(count)
 
-    def find_entities(self, batch: Batch, threshold: float) -> Entities | None:
-        """None if the network finds entities only as parts of triples."""
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        weights = upgrade_weights(state_dict, self.state_dict())
+        return super().load_state_dict(weights, *args, **kwargs)
+
+    def forward(self, batch: Batch, threshold: float) -> tuple[Boxes, Candidates | None]:
+        """Return the triples that score above `threshold`, and the candidates considered."""
+        candidates = self.find_candidates(batch, threshold)
+        if self.decoder == "boxes":
+            assert candidates is not None
+            triples = self._score_boxes(batch, candidates, threshold)
+        else:
+            vertices = self.find_vertices(batch, candidates, threshold)
+            triples = walks.decode(vertices, len(batch.vectors), self.decoder)
+            if candidates is not None:
+                triples = _weigh(triples, candidates, threshold)
+        triples = triples.best(batch.lengths, MAX_TRIPLES_PER_WORD)
+        return overlaps.suppress(triples, len(batch.vectors), self.suppression), candidates
+
+    def find_candidates(self, batch: Batch, threshold: float) -> Candidates | None:
+        """Return the spans that may be heads and tails, or None if any span may be."""
+        if self.entities is not None:
+            return self.entities.candidates(batch, threshold)
+        if batch.entities is not None:
+            return Candidates(batch.entities, batch.vectors.new_ones(len(batch.entities)))
         return None
 
-    def find(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
-        """Heads and tails come from `entities`: those of `find_entities`, or the user's."""
-        raise NotImplementedError
+    def find_vertices(self, batch: Batch, candidates: Candidates | None, threshold: float) -> Boxes:
+        """Return the vertices that score above `threshold`, in the cells that are not pruned."""
+        parts, words = [Boxes.empty(batch.lengths.device)], self.tables.project(batch.vectors)
+        spans = None if candidates is None else candidates.spans
+        for cells in _cells_at(spans, batch.lengths).split(CELLS_AT_ONCE):
+            scores = self.tables(words, cells).flatten(1).sigmoid()
+            fired = (scores.amax(1) > threshold).nonzero()[:, 0]
+            boxes = cells[fired].repeat_interleave(2, dim=1)
+            parts.append(_above(boxes, scores[fired], threshold, 4 * MAX_RELATIONS_PER_PAIR))
+        return Boxes.join(parts).best(batch.lengths, 4 * MAX_TRIPLES_PER_WORD)
 
-    def find_vertices(self, batch: Batch, threshold: float, entities: Entities | None) -> Found:
-        """Each vertex as the box of one cell, with the label `4 * relation + kind`."""
-        boxes, relations, scores = self.find(batch, threshold, entities)
-        cells = torch.stack([boxes[:, VERTEX_ROWS], boxes[:, VERTEX_COLUMNS]], 2).flatten(0, 1)
-        labels = (4 * relations[:, None] + torch.arange(4, device=boxes.device)).flatten()
-        return Found(cells.repeat_interleave(2, dim=1), labels, scores.repeat_interleave(4))
+    def _score_boxes(self, batch: Batch, candidates: Candidates, threshold: float) -> Boxes:
+        """Score each box as `P(head) P(tail)` times the geometric mean of its vertices.
 
-    def types(self, tokens: Tensor, entities: Tensor) -> Tensor:
+        A product passes the threshold only if each factor does, so pruning changes no result.
+        """
+        pairs = _pairs_of(candidates.spans, batch.lengths)
+        priors = _pair_probabilities(candidates, pairs)
+        parts = [Boxes.empty(pairs.device)]
+        if len(possible := (priors > threshold).nonzero()[:, 0]):
+            words = self.tables.project(batch.vectors)
+            for chunk in possible.split(CELLS_AT_ONCE):
+                boxes = candidates.spans[pairs[chunk]].flatten(1)
+                vertices = functional.logsigmoid(self._box_logits(words, boxes)).mean(1).exp()
+                scores = vertices * priors[chunk, None]
+                parts.append(_above(boxes, scores, threshold, MAX_RELATIONS_PER_PAIR))
+        return Boxes.join(parts)
+
+    def _box_logits(self, words: Projections, boxes: Tensor) -> Tensor:
+        """Look up each box's four vertices in the tables. Returns [boxes, 4, relations]."""
+        vertices, kinds = vertices_of(boxes), torch.arange(4, device=boxes.device)
+        if self.scores_boxes:
+            # All four vertices see the words between head and tail, and only their mean counts.
+            gaps = torch.stack([boxes[:, 1::2].amin(1), boxes[:, ::2].amax(1)], 1)
+            logits = self.tables(words, vertices.flatten(0, 1), gaps.repeat_interleave(4, dim=0))
+            return logits.unflatten(0, (-1, 4)).diagonal(dim1=1, dim2=3).mean(2)[:, None]
+        keys, index = pair_keys(vertices).unique(return_inverse=True)
+        cells = torch.stack([keys >> 32, keys & 0xFFFFFFFF], 1)
+        return self.tables(words, cells)[index, :, kinds]
+
+    def types(self, vectors: Tensor, spans: Tensor) -> Tensor:
+        """Return the type of each of [spans, 2], judged from its first and last word."""
         if self.type_layer is None:
-            return torch.full_like(entities[:, 0], NO_TYPE)
-        return self.type_layer(tokens[entities].flatten(1)).argmax(1)
+            return torch.full_like(spans[:, 0], NO_TYPE)
+        return self.type_layer(vectors[spans].flatten(1)).argmax(1)
 
-    def type_loss(self, tokens: Tensor, gold: Gold) -> Tensor:
+    def loss(self, batch: Batch, gold: Gold) -> Tensor:
+        """Return the loss of the entity table, the vertex tables and the types, for a batch."""
+        entities = batch.entities
+        assert entities is not None
+        batch = batch._replace(vectors=self.dropout(batch.vectors))
+        if self.entities is None:
+            # The paper predicts no types, so they must not change what its encoder learns.
+            types = self._type_loss(batch.vectors.detach(), entities, gold)
+            return types + self._table_loss(batch, None, gold)
+        spans, logits = self.entities(batch)
+        total = span_loss(spans, logits, entities)
+        total = total + self._type_loss(batch.vectors, entities, gold)
+        if self.scores_boxes:
+            return total + self._box_loss(batch, entities, gold)
+        # The tables also see the mistakes that the entity table is likeliest to make.
+        logits = logits.index_fill(0, find_pairs(spans, entities), -torch.inf)
+        wrong = losses.sample_spans(spans, logits, batch.lengths, self.wrong_spans)
+        return total + TABLE_WEIGHT * self._table_loss(batch, torch.cat([entities, wrong]), gold)
+
+    def _table_loss(self, batch: Batch, spans: Tensor | None, gold: Gold) -> Tensor:
+        """Sum over the cells of `spans`, or with None average over whole tables (eq. 10 to 14)."""
+        cells = _cells_at(spans, batch.lengths)
+        if not len(cells):
+            return batch.vectors.new_zeros(())
+        windows = torch.repeat_interleave(batch.lengths)[cells[:, 0]]
+        states = self.tables.states(self.tables.project(batch.vectors), cells)
+        by_cell, logit_counts = losses.vertex_losses(
+            self.tables, states, cells, windows, gold, self.sampled_relations
+        )
+        if spans is None:
+            by_cell = by_cell / logit_counts
+        if self.region_weight:
+            targets = losses.region_targets(cells, gold.boxes)
+            by_cell = by_cell + self.region_weight * losses.cross_entropy(
+                self.region(states)[:, 0], targets
+            )
+        return (by_cell / batch.lengths[windows] ** 2 if spans is None else by_cell).sum()
+
+    def _box_loss(self, batch: Batch, spans: Tensor, gold: Gold) -> Tensor:
+        """Sum over all pairs of gold entities, for a network that `scores_boxes`."""
+        pairs = _pairs_of(spans, batch.lengths)
+        logits = self._box_logits(self.tables.project(batch.vectors), spans[pairs].flatten(1))
+        targets = torch.zeros_like(logits)
+        related = find_pairs(spans, gold.boxes.view(-1, 2, 2))
+        targets[find_pairs(pairs, related), 0, gold.relations] = 1
+        return losses.cross_entropy(logits, targets).sum()
+
+    def _type_loss(self, vectors: Tensor, spans: Tensor, gold: Gold) -> Tensor:
         if self.type_layer is None:
-            return tokens.new_zeros(())
-        logits = self.type_layer(tokens[gold.entities].flatten(1)).float()
+            return vectors.new_zeros(())
+        logits = self.type_layer(vectors[spans].flatten(1)).float()
         return functional.cross_entropy(logits, gold.types, ignore_index=NO_TYPE, reduction="sum")
+
+
+def _pairs_of(spans: Tensor, lengths: Tensor) -> Tensor:
+    """Return [pairs, 2] indices into sorted `spans`: each with each in its window, and itself."""
+    window = torch.repeat_interleave(lengths)[spans[:, 0]]
+    return torch.stack(pairs_within(torch.bincount(window, minlength=len(lengths))), 1)
+
+
+def _cells_at(spans: Tensor | None, lengths: Tensor) -> Tensor:
+    """Return the sorted cells whose row and column each begin or end a span, or else all cells."""
+    if spans is None:
+        return torch.stack(pairs_within(lengths), 1)
+    edges = spans.unique()
+    return edges[_pairs_of(edges[:, None], lengths)]
+
+
+def _pair_probabilities(candidates: Candidates, pairs: Tensor) -> Tensor:
+    heads, tails = candidates.probabilities[pairs].T
+    # An entity that is paired with itself has to be found only once.
+    return torch.where(pairs[:, 0] == pairs[:, 1], heads, heads * tails)
+
+
+def _weigh(triples: Boxes, candidates: Candidates, threshold: float) -> Boxes:
+    """Keep the triples that join two candidates, and multiply in their probabilities."""
+    ends = triples.boxes.view(-1, 2, 2)
+    triples = triples.select(torch.isin(pair_keys(ends), pair_keys(candidates.spans)).all(1))
+    pairs = find_pairs(candidates.spans, triples.boxes.view(-1, 2, 2))
+    scores = triples.scores * _pair_probabilities(candidates, pairs)
+    return triples._replace(scores=scores).select(scores > threshold)
+
+
+def _above(boxes: Tensor, scores: Tensor, threshold: float, limit: int) -> Boxes:
+    """Pick from [boxes, labels] scores those above `threshold`, at most `limit` for a box."""
+    scores, labels = scores.topk(min(scores.shape[1], limit))
+    box, rank = (scores > threshold).nonzero().T
+    return Boxes(boxes[box], labels[box, rank], scores[box, rank])

@@ -1,36 +1,41 @@
-"""Triples that state one fact with different entity boundaries."""
+"""Overlap suppression: of two triples that state one fact with different boundaries, keep one."""
 
 import torch
 from torch import Tensor
 
 from ...ragged import enumerate_items
-from .network import Found, Gold
+from .tensors import Boxes, Gold
 
-# A triple is dropped if it scores below this share of a rival's score.
+# A triple is dropped if it scores below this share of an overlapping triple's score.
 SUPPRESSION = 0.9
-# Data in which more triples than this have a rival means them, so none is dropped.
+# If a larger share of the training triples overlap, the annotators meant it, and none is dropped.
 MAX_GOLD_SHARE = 0.05
 
 
-def rival_pairs(boxes: Tensor, relations: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """The pairs, in both orders, of one relation whose heads overlap and whose tails do."""
+def overlapping_pairs(boxes: Tensor, relations: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Return the pairs of one relation's boxes that overlap, in both orders.
+
+    `size` is the number of words in the batch.
+    """
     firsts, order = (relations * size + boxes[:, 0]).sort()
     reach = torch.searchsorted(firsts, (relations * size + boxes[:, 1])[order], right=True)
     earlier, step = enumerate_items(reach - torch.arange(1, len(order) + 1, device=order.device))
-    one, other = order[earlier], order[earlier + 1 + step]
-    meet = (boxes[one, 2] <= boxes[other, 3]) & (boxes[other, 2] <= boxes[one, 3])
-    one, other = one[meet], other[meet]
-    return torch.cat([one, other]), torch.cat([other, one])
+    left, right = order[earlier], order[earlier + 1 + step]
+    tails_meet = (boxes[left, 2] <= boxes[right, 3]) & (boxes[right, 2] <= boxes[left, 3])
+    left, right = left[tails_meet], right[tails_meet]
+    return torch.cat([left, right]), torch.cat([right, left])
 
 
 def suppression_for(gold: Gold, size: int) -> float:
-    rivalled = rival_pairs(gold.boxes, gold.relations, size)[0].unique()
-    return SUPPRESSION if len(rivalled) <= MAX_GOLD_SHARE * len(gold.boxes) else 0.0
+    """Return the share for `suppress` that suits the training triples."""
+    overlapping = overlapping_pairs(gold.boxes, gold.relations, size)[0].unique()
+    return SUPPRESSION if len(overlapping) <= MAX_GOLD_SHARE * len(gold.boxes) else 0.0
 
 
-def suppress(found: Found, size: int, share: float) -> Found:
-    if not share or len(found.scores) < 2:
-        return found
-    one, other = rival_pairs(found.boxes, found.relations, size)
-    strongest = found.scores.scatter_reduce(0, one, found.scores[other], "amax")
-    return found.select((found.scores >= share * strongest).nonzero()[:, 0])
+def suppress(triples: Boxes, size: int, share: float) -> Boxes:
+    """Drop each triple that scores below `share` times the score of one that it overlaps."""
+    if not share or len(triples.scores) < 2:
+        return triples
+    index, other = overlapping_pairs(triples.boxes, triples.labels, size)
+    strongest = triples.scores.scatter_reduce(0, index, triples.scores[other], "amax")
+    return triples.select((triples.scores >= share * strongest).nonzero()[:, 0])

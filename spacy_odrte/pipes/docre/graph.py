@@ -28,7 +28,7 @@ class Node(NamedTuple):
 
 
 def sentences_of(window: Window) -> list[tuple[int, int]]:
-    """The first and last word of each, counted from the window's start."""
+    """Return the first and last word of each sentence, counted from the window's start."""
     words = window.words
     inner = words.sentence_edges[
         words.sentence_of(window.start) + 1 : words.sentence_of(window.end - 1) + 1
@@ -37,8 +37,11 @@ def sentences_of(window: Window) -> list[tuple[int, int]]:
     return [(start, end - 1) for start, end in pairwise(edges)]
 
 
-def structure_of(nodes: Sequence[Node], word_count: int) -> GraphLabels:
-    """Over words, not pieces. Nodes come kind by kind, and constituents parents first."""
+def graph_labels(nodes: Sequence[Node], word_count: int) -> GraphLabels:
+    """Return the labels that tie the nodes to each other and to the words.
+
+    Nodes of one kind must be adjacent, and a constituent must come before those under it.
+    """
     memberships = numpy.zeros((len(nodes), word_count), numpy.int64)
     for row, node in zip(memberships, nodes, strict=True):
         for first, last, label in node.members:

@@ -8,9 +8,8 @@ from spacy.tokens import Doc, Span
 from ...data import layers
 from ...data.clusters import COREF_KEY
 from ...errors import UserError
-from ...text.windows import Window
+from ...text.windows import Window, inside
 from ...text.words import Words
-from ..entities import inside
 from .graph import CONSTITUENT, Node
 
 Layer = Literal["tags", "coreference", "roles", "constituents", "noun_phrases", "senses"]
@@ -35,7 +34,7 @@ class _Member(NamedTuple):
 
 
 class LayerNodes:
-    """The nodes of `names`. Tags are too many to be nodes, and are features of the words."""
+    """A document's graph nodes for the layers in `names`. Tags are features of words instead."""
 
     def __init__(self, words: Words, names: Sequence[Layer]) -> None:
         doc, self.words = words.doc, words
@@ -72,7 +71,7 @@ class LayerNodes:
         return [self.words.doc[token].tag_ for token in window.tokens]
 
     def targets(self, window: Window) -> dict[str, list[str]]:
-        """For each kind, what each word is in the smallest stretch that holds it."""
+        """Return each word's label for each kind of node, from the smallest node that holds it."""
         targets = {"tag": self.tags(window)} if self.has_tags else {}
         stretches = [(*member, node) for node in self.within(window) for member in node.members]
         for first, last, label, node in sorted(stretches, key=lambda each: each[0] - each[1]):
@@ -104,6 +103,6 @@ def _nodes(doc: Doc, layer: Layer) -> Iterator[tuple[str, str, list[tuple[Span, 
 
 
 def _role_label(role: str) -> int:
-    """A reference or a continuation counts as its role. Unknown ones share the last label."""
+    """Return a role's label. R- and C- count as the role itself, and unknown roles share one."""
     role = role.removeprefix("R-").removeprefix("C-")
     return FIRST_ROLE + (ROLES.index(role) if role in ROLES else len(ROLES))

@@ -1,33 +1,52 @@
 """The `docre` pipeline component."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
+import numpy
 import torch
-from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model
+from torch import Tensor
 
-from ...data.triples import span_at, store_rows
+from ...bridge.shim import shim_of
+from ...data.clusters import has_clusters
+from ...data.records import Record
+from ...encoders.etc.network import Encoding
 from ...errors import UserError
-from ...networks.documents.network import NO_TYPE
-from ...text.windows import Groups, Window, cut_passages, group_windows
+from ...formats.corpus import with_gold_entities
+from ...networks.spans import NO_TYPE
+from ...text.windows import Window, cut_passages
 from ...text.words import Words
-from ..alignment import relation_id
-from ..base import Extractor
-from ..entities import write_entities
-from . import model as networks
-from .entities import label_of, read_given
-from .examples import Annotation, describe_mentions, report_unlearnable, window_needed
-from .passage import Names
-from .predictions import Prediction, merge
+from ..annotation import Annotation, Strings
+from ..base import Extractor, Group, Known, Prediction
+from ..entities import KnownEntities, label_of
+from .layer_nodes import LayerNodes
+from .merging import PassageResult, merge_passages
+from .passage import Batch, Passage, encode_passages
+
+# A window holds the longest training text, within these bounds.
+WINDOW_SIZES = 512, 2048
+# A mention may be as long as this share of the training mentions, within these bounds.
+MENTION_COVERAGE, MENTION_LENGTHS = 0.999, (8, 64)
+# If a larger share of the training mentions overlap, found mentions may overlap too.
+MAX_FLAT_OVERLAP = 0.02
 
 
 class DocumentExtractor(Extractor):
-    format_version = 1
-    links_mentions = True
+    """Groups a document's mentions into entities, and relates each pair of entities once."""
+
+    format_version = 2
+    entity_setting = "entities_from"
+    record_fields = ("triples", "clusters")
+    default_match = "cluster"
 
     def __init__(
         self,
@@ -36,92 +55,151 @@ class DocumentExtractor(Extractor):
         name: str = "docre",
         *,
         entities_from: str | None,
+        excerpt_share: float,
         **settings: Any,
     ) -> None:
         super().__init__(vocab, model, name, **settings)
         self.entities_from = entities_from
+        self.excerpt_share = excerpt_share
 
-    def initialize(
-        self,
-        get_examples: Callable[[], Iterable[Example]],
-        *,
-        nlp: Language | None = None,
-        labels: list[str] | None = None,
-    ) -> None:
-        """Take the relations, the entity types and the size of windows from the examples."""
-        annotations = list(map(Annotation.of, self._annotated(get_examples)))
-        self._take_labels(
-            labels,
-            {fact.relation for each in annotations for fact in each.facts},
-            {mention.place[2] for each in annotations for mention in each.entities.mentions},
-        )
-        self.cfg["window"] = window_needed(annotations)
-        report_unlearnable(annotations, (self._cut(each.words) for each in annotations))
-        counts = {"relation_count": len(self.labels), "type_count": len(self.entity_labels)}
-        networks.initialize(self.model, counts | describe_mentions(annotations))
-        self._adapt(annotations)
+    def give_entities(self, record: Record, doc: Doc) -> None:
+        # An unlabelled DyGIE++ or DocRED record has an empty list, and leaves them to be found.
+        if record.clusters or not self.finds_entities:
+            record.give_entities(doc)
 
-    def _adapt(self, annotations: Sequence[Annotation]) -> None:
-        names, rows, pair_count = self._names, [], 0
-        for each in annotations:
-            entities, _ = each.entities.within(Window(each.words, 0, 0, len(each.words)))
-            types = {own[0].cluster: names.types.get(label_of(own), NO_TYPE) for own in entities}
-            pair_count += len(entities) ** 2
-            rows += [
-                (types[head], types[tail], relation_id(names.relations, relation))
-                for head, tail, relation, _ in each.facts
-            ]
-        facts = torch.tensor(rows, dtype=torch.long, device=self.network.allowed.device)
-        self.network.initialize_from_facts(facts.view(-1, 3), pair_count)
+    def with_gold_entities(self, examples: list[Example]) -> list[Example] | None:
+        is_clustered = any(has_clusters(example.reference) for example in examples)
+        return list(map(with_gold_entities, examples)) if is_clustered else None
+
+    def tuning_examples(self, examples: list[Example]) -> list[Example]:
+        given = self.with_gold_entities(examples) or []
+        return given + examples if self.finds_entities or not given else given
 
     @property
-    def _names(self) -> Names:
-        lists = self.labels, self.entity_labels
-        return Names(*({name: i for i, name in enumerate(names)} for names in lists))
+    def finds_entities(self) -> bool:
+        return self.network.finder is not None
 
-    def _cut(self, words: Words, doc_index: int = 0) -> list[Window]:
-        return cut_passages(words, doc_index, size=self._size)
+    def cut(self, words: Words, doc_index: int = 0) -> list[Window]:
+        return cut_passages(words, doc_index, size=self.window_size or self.cfg["window"]["size"])
 
-    def _groups(self, texts: Iterable[tuple[int, Words]]) -> Groups:
-        windows = (window for index, words in texts for window in self._cut(words, index))
-        return group_windows(windows, self._budget)
-
-    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
-        finds_entities, texts = self.network.finder is not None, list(map(Words, docs))
-        given = [read_given(words, self.entities_from) for words in texts]
-        if not finds_entities and any(
-            own is None and len(w) for own, w in zip(given, texts, strict=True)
-        ):
+    def prepare(
+        self, docs: list[Doc], groups: list[Group], known: Known, *, is_train: bool
+    ) -> Iterator[Batch]:
+        if not self.finds_entities and any(group[0].doc_index not in known for group in groups):
             raise UserError(
                 "This docre model was trained with finds_entities = false, so each text needs its "
                 "entities: clusters in the record, or doc.ents or span groups on the Doc. The "
                 "document preset reads raw text."
             )
-        threshold = self._uncalibrated(self.threshold)
-        search = networks.Search(self._groups(enumerate(texts)), self._names, threshold, given)
-        readings: list[list[networks.Reading]] = [[] for _ in texts]
-        for reading in self.model.predict(search):
-            readings[reading.window.doc_index].append(reading)
-        return [
-            self._calibrated(merge(*pair, self.labels))
-            for pair in zip(readings, given, strict=True)
-        ]
+        shim = shim_of(self.model.get_ref("encoder"))
+        # A document's layers are read once, however many windows it has.
+        layers_of = cache(LayerNodes)
+        for group in groups:
+            pieces, word_lengths = shim.module.tokenize(group, shim.device)
+            yield Batch(group, pieces, word_lengths, known, layers_of)
 
-    def _calibrated(self, prediction: Prediction) -> Prediction:
-        if not self.calibration:
-            return prediction
-        chances = self.calibration.probabilities([row.score or 0.0 for row in prediction.rows])
-        pairs = zip(prediction.rows, chances, strict=True)
-        return prediction._replace(rows=[row._replace(score=chance) for row, chance in pairs])
+    @contextmanager
+    def _encoding(
+        self, batch: Batch, *, is_train: bool
+    ) -> Iterator[list[tuple[Passage, Encoding]]]:
+        with (
+            shim_of(self.model.get_ref("encoder")).running(is_train=is_train) as encoder,
+            shim_of(self.model).running(is_train=is_train) as network,
+        ):
+            yield encode_passages(encoder.etc, network, batch, self.type_ids)
 
-    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
-        for doc, (rows, clusters) in zip(docs, scores, strict=True):
-            store_rows(doc, rows, clusters=clusters)
-            if self.entities_to is not None:
-                places = sorted({place for cluster in clusters for place in cluster})
-                write_entities(doc, [span_at(doc, *place) for place in places], self.entities_to)
+    def forward(self, batch: Batch, threshold: float) -> list[tuple[Passage, list]]:
+        with self._encoding(batch, is_train=False) as encoded:
+            return [(passage, passage.find_facts(states, threshold)) for passage, states in encoded]
 
-    def _learn(self, examples: list[Example], annotated: Mapping[int, Example]) -> float:
-        annotations = {index: Annotation.of(example) for index, example in annotated.items()}
-        groups = self._groups((index, each.words) for index, each in annotations.items())
-        return networks.learn(self.model, groups, self._names, annotations)
+    def decode(self, group: Group, output: list[tuple[Passage, list]]) -> Iterator[PassageResult]:
+        type_names = [*self.entity_labels, ""]
+        for passage, facts in output:
+            labels = [type_names[index] for index in passage.types.tolist()]
+            yield PassageResult.of(passage, labels, facts)
+
+    def merge(self, results: list[PassageResult], known: KnownEntities | None) -> Prediction:
+        rows, clusters = merge_passages(results, known, self.labels)
+        return Prediction(rows, sorted({place for each in clusters for place in each}), clusters)
+
+    def training_windows(
+        self, annotations: Mapping[int, Annotation]
+    ) -> tuple[Mapping[int, Annotation], list[Window]]:
+        """Add short excerpts, since a model that has seen only whole articles fails on a note."""
+        texts, windows = dict(annotations), super().training_windows(annotations)[1]
+        for annotation in annotations.values():
+            if len(annotation.words.sentence_edges) > 3 and random.random() < self.excerpt_share:
+                index = max(texts) + 1
+                texts[index], window = _excerpt(annotation, index, self.cfg["window"]["size"])
+                windows.append(window)
+        return texts, windows
+
+    def loss(self, batch: Batch, group: Group, annotations: Mapping[int, Annotation]) -> Tensor:
+        relation_ids = self.relation_ids(annotations[window.doc_index] for window in group)
+        with self._encoding(batch, is_train=True) as encoded:
+            losses = []
+            for passage, states in encoded:
+                window = passage.window
+                _, facts = annotations[window.doc_index].within(window)
+                targets = batch.layers_of(window.words, tuple(self.network.target_layers))
+                losses += [
+                    passage.entity_loss(),
+                    passage.layer_loss(states, targets),
+                    passage.relation_loss(states, facts, relation_ids),
+                ]
+            return torch.stack(losses).sum()
+
+    def annotation_of(self, example: Example) -> Annotation:
+        return Annotation.of(example, grouped=True)
+
+    def unlearnable(self, annotation: Annotation) -> dict[str, list[Strings]]:
+        loops = [fact.strings for fact in annotation.facts if fact.head == fact.tail]
+        reason = "head and tail are one entity, which only odrte can relate"
+        return super().unlearnable(annotation) | {reason: loops}
+
+    def choose_window(self, annotations: list[Annotation]) -> dict[str, int]:
+        longest = max((annotation.words.cost_before[-1] for annotation in annotations), default=0)
+        return {"size": int(numpy.clip(longest, *WINDOW_SIZES))}
+
+    def build_network(self, annotations: list[Annotation], counts: dict[str, int]) -> None:
+        encoder, shim = self.model.get_ref("encoder").initialize(), shim_of(self.model)
+        width = shim_of(encoder).module.etc.shape.width
+        shim.set_module({"input_width": width} | counts | _describe_mentions(annotations))
+        relation_ids, type_ids = self.relation_ids(annotations), self.type_ids
+        typed_facts, pair_count = [], 0
+        for annotation in annotations:
+            entities, facts = annotation.within(
+                Window(annotation.words, 0, 0, len(annotation.words))
+            )
+            types = {e[0].cluster: type_ids.get(label_of(e), NO_TYPE) for e in entities}
+            typed_facts += [(types[f.head], types[f.tail], relation_ids[f.relation]) for f in facts]
+            pair_count += len(entities) ** 2
+        as_tensor = partial(torch.tensor, dtype=torch.long, device=shim.device)
+        self.network.initialize_from_facts(as_tensor(typed_facts).view(-1, 3), pair_count)
+
+
+def _excerpt(annotation: Annotation, index: int, size: int) -> tuple[Annotation, Window]:
+    """Pick a sentence or two at random, and drop the facts whose evidence is all elsewhere."""
+    words, count = annotation.words, random.randint(1, 2)
+    first = random.randrange(len(words.sentence_edges) - count)
+    start, end = words.sentence_edges[first], words.sentence_edges[first + count]
+    window = Window(words, index, start, min(end, words.reach(start, size)))
+    facts = [
+        fact
+        for fact in annotation.within(window)[1]
+        if not fact.evidence or any(start <= word < end for word in fact.evidence)
+    ]
+    return replace(annotation, facts=facts), window
+
+
+def _describe_mentions(annotations: list[Annotation]) -> dict[str, Any]:
+    """Return the network's settings that the training mentions decide."""
+    texts = [sorted({m[:2] for m in annotation.entities.mentions}) for annotation in annotations]
+    lengths = [last - first + 1 for spans in texts for first, last in spans] or [1]
+    overlaps = sum(after[0] <= before[1] for spans in texts for before, after in pairwise(spans))
+    longest = numpy.quantile(lengths, MENTION_COVERAGE, method="higher")
+    return {
+        "mention_length": int(longest.clip(*MENTION_LENGTHS)),
+        "nested": overlaps > MAX_FLAT_OVERLAP * len(lengths),
+        "has_evidence": any(fact.evidence for each in annotations for fact in each.facts),
+    }

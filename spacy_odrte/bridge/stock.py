@@ -1,9 +1,6 @@
-"""Keeping spacy-transformers from cutting text.
+"""Making spacy-transformers' models safe to use under `odrte`."""
 
-Its span getters count spaCy tokens. Wordpieces past the model's limit are dropped, and their tokens
-get zero vectors with only a log line. We halve such spans first; all others stay as they are.
-"""
-
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
@@ -12,15 +9,23 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 from thinc.api import Model
 
+from .devices import adopt_device
 from .features import listeners_in
 
 
 @dataclass
 class FittingSpans:
+    """A span getter that halves any span with more wordpieces than the model can take.
+
+    spacy-transformers would drop the rest, and give their tokens zero vectors.
+    """
+
     get_spans: Callable[[list[Doc]], list[list[Span]]]
     transformer: Any
 
     def __call__(self, docs: list[Doc]) -> list[list[Span]]:
+        # This is the first thing that the transformer calls, perhaps in a new thread.
+        adopt_device(self.transformer.ops, self.transformer.transformer.device)
         return [
             [part for span in spans for part in self._fit(span)] for spans in self.get_spans(docs)
         ]
@@ -40,7 +45,7 @@ class FittingSpans:
             yield from self._fit(span[len(span) // 2 - overlap :])
 
 
-def prevent_truncation(model: Model, nlp: Language) -> None:
+def guard_transformers(model: Model, nlp: Language) -> None:
     """Guard each spacy-transformers model that `model` contains or listens to."""
     upstream = {listener.upstream_name for listener in listeners_in(model)}
     sources = [
@@ -52,3 +57,6 @@ def prevent_truncation(model: Model, nlp: Language) -> None:
         get_spans = node.attrs.get("get_spans")
         if hasattr(node, "tokenizer") and get_spans and not isinstance(get_spans, FittingSpans):
             node.attrs["get_spans"] = FittingSpans(get_spans, node)
+            # On CUDA, transformers would download kernels from the Hub and run them. This is the
+            # only switch for that which reaches it through spacy-transformers.
+            os.environ.setdefault("USE_HUB_KERNELS", "NO")

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_odrte.networks.tables import overlaps as rivals
-from spacy_odrte.networks.tables.network import Found
+from spacy_odrte.networks.tables import overlaps
+from spacy_odrte.networks.tables.tensors import Boxes
 
 from . import toys
 
@@ -18,7 +18,7 @@ def overlap(one, other):
 
 
 @given(scored)
-def test_a_triple_goes_only_if_a_rival_is_clearly_better(triples):
+def test_a_triple_goes_only_if_an_overlapping_one_is_clearly_better(triples):
     expected = [
         [*head, *tail]
         for (head, tail, relation), score in triples.items()
@@ -28,8 +28,8 @@ def test_a_triple_goes_only_if_a_rival_is_clearly_better(triples):
         )
     ]
     table = torch.tensor([[*h, *t, r, s] for (h, t, r), s in triples.items()]).view(-1, 6)
-    found = Found(table[:, :4].long(), table[:, 4].long(), table[:, 5] / 8)
-    assert rivals.suppress(found, 7, 0.7).boxes.tolist() == expected
+    found = Boxes(table[:, :4].long(), table[:, 4].long(), table[:, 5] / 8)
+    assert overlaps.suppress(found, 7, 0.7).boxes.tolist() == expected
 
 
 def test_nothing_is_dropped_when_the_training_data_nests_its_facts():
@@ -39,4 +39,4 @@ def test_nothing_is_dropped_when_the_training_data_nests_its_facts():
         return nlp.get_pipe("odrte").network.suppression
 
     assert suppression("Bergen Art Museum opened in Voss.") == 0
-    assert suppression("Mira and Jon founded and run Norvik.") == rivals.SUPPRESSION
+    assert suppression("Mira and Jon founded and run Norvik.") == overlaps.SUPPRESSION
