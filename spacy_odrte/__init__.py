@@ -12,8 +12,18 @@ if TYPE_CHECKING:
     from .formats.onf.writer import to_onf
     from .graph.building import to_graph
     from .pictures.pages import render
+    from .pipes.privacy import without_texts
 
-__all__ = ["RayExtractor", "Triple", "read_onf", "render", "to_graph", "to_json", "to_onf"]
+__all__ = [
+    "RayExtractor",
+    "Triple",
+    "read_onf",
+    "render",
+    "to_graph",
+    "to_json",
+    "to_onf",
+    "without_texts",
+]
 
 # These names are imported on first use, since every `spacy.blank()` imports this package.
 _LAZY = {
@@ -22,6 +32,7 @@ _LAZY = {
     "render": ".pictures.pages",
     "to_graph": ".graph.building",
     "to_json": ".formats.docbin",
+    "without_texts": ".pipes.privacy",
     "read_onf": ".formats.onf.reader",
     "to_onf": ".formats.onf.writer",
 }

@@ -35,6 +35,6 @@ def test_each_switch_reaches_its_model(tmp_path, monkeypatch, capsys):
         (0.0, 20, True),
         (0.01, 10, True),
         (0.01, 60, True),
-        (0.01, 4, True),
+        (0.01, None, True),
         (0.01, 20, False),
     ]

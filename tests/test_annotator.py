@@ -11,7 +11,6 @@ import spacy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin, Span
-from spacy_odrte.pipes.docre.examples import Annotation
 
 from spacy_odrte import read_onf, to_onf
 from spacy_odrte.data.clusters import linked_rows
@@ -20,6 +19,7 @@ from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.onf.reader import from_onf
 from spacy_odrte.ontonotes import pipe, resources
+from spacy_odrte.pipes.annotation import Annotation
 
 from . import parses, toys
 from .parses import TEXT
@@ -283,7 +283,7 @@ def test_annotate_keeps_foreign_keys_and_adds_no_gold_entity(odrte, annotator, t
     record = {"text": TEXT, "entities": {"hashtags": []}, "triples": [triple]}
     odrte("annotate", toys.write_lines(tmp_path / "in.jsonl", [record]), "-o", tmp_path / "a.spacy")
     (example,) = read_examples(tmp_path / "a.spacy", annotator)
-    assert len(Annotation.of(example).entities.mentions) == 2
+    assert len(Annotation.of(example, grouped=True).entities.mentions) == 2
     odrte("annotate", tmp_path / "a.spacy", "-o", tmp_path / "deep/a.onf")
     odrte("annotate", tmp_path / "deep/a.onf", "-o", tmp_path)
     assert "replace" in odrte("annotate", tmp_path / "a.onf", "-o", tmp_path, status=1)[1]

@@ -160,7 +160,15 @@ def test_mistakes_give_one_message(odrte, saved_model, data, tmp_path):
         (("extract", saved_model, data, "-o", tmp_path / "a.xyz"), "cannot write .xyz"),
         (("extract", saved_model, long), "line 1: the text has 20,000,001 characters"),
         (("convert", data, data), "would replace an input"),
-        (("evaluate", saved_model, data, "--typed"), "no entity types"),
+        (
+            (
+                "evaluate",
+                saved_model,
+                write_lines(tmp_path / "untyped.jsonl", native_records()),
+                "--typed",
+            ),
+            "no entity types",
+        ),
         ((*train, "--dev", unrelated), "none of the relations"),
         ((*train, "--set", "training.max_steps=5"), "does not read"),
         ((*train, "--set", "system.seed=abc"), "seed"),

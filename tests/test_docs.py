@@ -12,6 +12,7 @@ import pytest
 import spacy
 import typer
 
+import spacy_odrte
 from spacy_odrte.cli import app
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.json_records import parse_annotated
@@ -66,11 +67,24 @@ def test_the_guides_commands_run(odrte, annotator, tmp_path, monkeypatch, pages,
     assert all(Path(name).stat().st_size for name in outputs)
 
 
-def test_the_component_pages_example_runs():
-    (code,) = blocks("docs/component.md", "python")
-    names = {}
-    exec(code, names)
-    assert names["triple"].score > 0.5
+def test_the_component_pages_examples_run(saved_model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {"spacy_odrte": spacy_odrte}
+    for code in blocks("docs/component.md", "python") + blocks("docs/training.md", "python"):
+        exec(code.replace('"model/model-best"', repr(str(saved_model))), names)
+    assert capsys.readouterr().out.endswith(blocks("docs/component.md", "text")[-1])
+    assert toys.strings(spacy.load("model")(toys.FOUNDED)) == toys.FACTS[toys.FOUNDED]
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, anchor)
 
 
 def test_the_readmes_example_runs(saved_model, capsys):

@@ -60,7 +60,10 @@ def run_preset(preset, encoder, folder):
         doc = nlp.make_doc(stories.RAW)
         if name == "docre":  # after so few steps it finds no mentions
             write_clusters(doc, [[(0, 9, "PER")], [(18, 24, "ORG")]])
-        return sorted((triple.score for triple in nlp(doc)._.triples), reverse=True)[:3]
+        found = list(nlp(doc)._.triples)
+        if preset == "paper":  # nor do its walks find a whole box
+            found += nlp.get_pipe(name).vertices(doc, 0.0)
+        return sorted((each.score for each in found), reverse=True)[:3]
 
     def load(model, gpu_id=0):
         nlp = load_pipeline(str(model), gpu_id=gpu_id, threshold=0.0)

@@ -97,7 +97,7 @@ def test_a_cell_has_the_same_scores_whatever_the_candidates(seed, unbounded):
 
 
 @given(st.data(), st.integers(0, 1000))
-def test_loss_is_the_cross_entropy_of_spans_and_of_the_cells_at_their_edges(data, seed):
+def test_loss_is_the_cross_entropy_of_spans_boxes_and_vertices(data, seed):
     def entropy(probability, is_gold):
         return -math.log(probability if is_gold else 1 - probability)
 
@@ -108,12 +108,16 @@ def test_loss_is_the_cross_entropy_of_spans_and_of_the_cells_at_their_edges(data
         gold_spans, wrong_spans, vertices = gold_spans + gold, wrong_spans + wrong, set()
         expected += sum(entropy(entity_probability(network, words, s), s in gold) for s in spans)
         for head, tail in product(gold, repeat=2):
-            for relation in data.draw(st.sets(st.integers(0, 2), max_size=2)):
+            related = data.draw(st.sets(st.integers(0, 2), max_size=2))
+            cells = torch.tensor([cell(network, words, *at) for at in product(head, tail)]).logit()
+            boxes = sum(cells[kind, :, kind] / 4 for kind in range(4)).sigmoid().tolist()
+            expected += sum(entropy(box, r in related) for r, box in enumerate(boxes))
+            for relation in related:
                 triples.append([*head, *tail, relation])
                 vertices |= {(*at, relation, kind) for kind, at in enumerate(product(head, tail))}
         for i, j in product({word for span in gold + wrong for word in span}, repeat=2):
             scores = cell(network, words, i, j)
-            expected += table_network.TABLE_WEIGHT * sum(
+            expected += table_network.VERTEX_WEIGHT * sum(
                 entropy(scores[r][kind], (i, j, r, kind) in vertices)
                 for r, kind in product(range(3), range(4))
             )

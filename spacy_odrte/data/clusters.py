@@ -56,7 +56,7 @@ def has_clusters(doc: Doc) -> bool:
 
 
 def linked_rows(doc: Doc) -> tuple[list[Cluster], list[Row]]:
-    """Return a document's entities, and its rows with the index of each head and tail among them."""
+    """Return a document's entities, and its rows with their heads' and tails' indices."""
     clusters = stored_clusters(doc) or []
     taken = {place[:2] for cluster in clusters for place in cluster}
     groups = read_clusters(doc) or ()

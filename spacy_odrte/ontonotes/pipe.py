@@ -11,7 +11,9 @@ from spacy.tokens import Doc, Span
 from spacy.training import minibatch_by_words
 from spacy.util import minibatch
 from spacy.vocab import Vocab
+from thinc.api import get_current_ops
 
+from ..bridge.devices import current_device, on_device
 from ..data.clusters import COREF_KEY, read_clusters, write_clusters
 from ..data.layers import CONSTITUENTS, ROLES, SENSES, set_propositions
 from ..errors import UserError
@@ -35,13 +37,15 @@ class Annotator:
         if unknown := set(layers) - set(LAYERS):
             raise UserError(f"There is no layer {min(unknown)!r}. Choose from {', '.join(LAYERS)}.")
         self.pipeline, self.layers = pipeline, layers
+        self.ops, self.device = get_current_ops(), current_device()
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 64) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
-            self._parse([doc for doc in batch if self._lacks_syntax(doc)])
+            with on_device(self.ops, self.device):
+                self._parse([doc for doc in batch if self._lacks_syntax(doc)])
             yield from map(self._annotate, batch)
 
     def _lacks_syntax(self, doc: Doc) -> bool:
@@ -52,7 +56,7 @@ class Annotator:
         """Run a trained pipeline on copies of the documents, and copy its annotations back."""
         if not docs:
             return
-        nlp = resources.load_pipeline(self.pipeline or resources.find_pipeline())
+        nlp = resources.load_pipeline(self.pipeline or resources.find_pipeline(), self.device)
         copies = [list(_copy_in_parts(doc, nlp.vocab)) for doc in docs]
         for group in minibatch_by_words(chain.from_iterable(copies), MAX_PARSED_TOKENS):
             for part in nlp.pipe(group):

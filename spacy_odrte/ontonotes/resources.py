@@ -50,7 +50,8 @@ def find_wordnet() -> Path | None:
 
 
 @cache
-def load_pipeline(name: str | None) -> Language:
+def load_pipeline(name: str | None, device: object = None) -> Language:
+    """Load a pipeline onto the current device. `device` keeps each device's copy apart."""
     try:
         return spacy.load(name or PIPELINES[0])
     except OSError as error:

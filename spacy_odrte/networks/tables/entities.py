@@ -33,12 +33,16 @@ class EntityTable(SpanScorer):
             zeros = torch.zeros(JOIN_COUNT, input_width)
             self.joins = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
 
+    def with_joins(self, batch: Batch) -> Tensor:
+        """Return the word vectors, plus an embedding of how each word touches its neighbours."""
+        if self.joins is None:
+            return batch.vectors
+        return batch.vectors + FEATURE_GAIN * self.joins(batch.joins)
+
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return all the spans, sorted, and their logits."""
-        words, spans = batch.vectors, all_spans(batch.lengths)
-        if self.joins is not None:
-            words = words + FEATURE_GAIN * self.joins(batch.joins)
-        hidden = self.hidden(words, spans)
+        spans = all_spans(batch.lengths)
+        hidden = self.hidden(self.with_joins(batch), spans)
         if self.lexicon is None:
             return spans, self.logits(hidden)
         gold = batch.entities if self.training else None

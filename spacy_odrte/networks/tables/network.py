@@ -20,8 +20,8 @@ CELLS_AT_ONCE = 2048
 # What a window may yield when every cell fires, as in an untrained model or at threshold 0.
 MAX_TRIPLES_PER_WORD = 4
 MAX_RELATIONS_PER_PAIR = 16
-# The weight of the pruned tables' loss against that of the entity table.
-TABLE_WEIGHT = 0.5
+# The weight of the loss on single vertices, beside those on entities and on whole boxes.
+VERTEX_WEIGHT = 0.15
 
 
 class TableNetwork(nn.Module):
@@ -112,7 +112,7 @@ class TableNetwork(nn.Module):
 
     def find_vertices(self, batch: Batch, candidates: Candidates | None, threshold: float) -> Boxes:
         """Return the vertices that score above `threshold`, in the cells that are not pruned."""
-        parts, words = [Boxes.empty(batch.lengths.device)], self.tables.project(batch.vectors)
+        parts, words = [Boxes.empty(batch.lengths.device)], self._project(batch)
         spans = None if candidates is None else candidates.spans
         for cells in _cells_at(spans, batch.lengths).split(CELLS_AT_ONCE):
             scores = self.tables(words, cells).flatten(1).sigmoid()
@@ -130,13 +130,18 @@ class TableNetwork(nn.Module):
         priors = _pair_probabilities(candidates, pairs)
         parts = [Boxes.empty(pairs.device)]
         if len(possible := (priors > threshold).nonzero()[:, 0]):
-            words = self.tables.project(batch.vectors)
+            words = self._project(batch)
             for chunk in possible.split(CELLS_AT_ONCE):
                 boxes = candidates.spans[pairs[chunk]].flatten(1)
                 vertices = functional.logsigmoid(self._box_logits(words, boxes)).mean(1).exp()
                 scores = vertices * priors[chunk, None]
                 parts.append(_above(boxes, scores, threshold, MAX_RELATIONS_PER_PAIR))
         return Boxes.join(parts)
+
+    def _project(self, batch: Batch) -> Projections:
+        if self.entities is None or self.scores_boxes:
+            return self.tables.project(batch.vectors)
+        return self.tables.project(self.entities.with_joins(batch))
 
     def _box_logits(self, words: Projections, boxes: Tensor) -> Tensor:
         """Look up each box's four vertices in the tables. Returns [boxes, 4, relations]."""
@@ -161,46 +166,50 @@ class TableNetwork(nn.Module):
         entities = batch.entities
         assert entities is not None
         batch = batch._replace(vectors=self.dropout(batch.vectors))
+        words = self._project(batch)
         if self.entities is None:
             # The paper predicts no types, so they must not change what its encoder learns.
             types = self._type_loss(batch.vectors.detach(), entities, gold)
-            return types + self._table_loss(batch, None, gold)
+            return types + self._vertex_loss(words, batch.lengths, None, gold)
         spans, logits = self.entities(batch)
-        total = span_loss(spans, logits, entities)
-        total = total + self._type_loss(batch.vectors, entities, gold)
+        total = span_loss(spans, logits, entities) + self._type_loss(batch.vectors, entities, gold)
+        total = total + self._box_loss(words, batch.lengths, entities, gold)
         if self.scores_boxes:
-            return total + self._box_loss(batch, entities, gold)
+            return total
         # The tables also see the mistakes that the entity table is likeliest to make.
         logits = logits.index_fill(0, find_pairs(spans, entities), -torch.inf)
         wrong = losses.sample_spans(spans, logits, batch.lengths, self.wrong_spans)
-        return total + TABLE_WEIGHT * self._table_loss(batch, torch.cat([entities, wrong]), gold)
+        seen = torch.cat([entities, wrong])
+        return total + VERTEX_WEIGHT * self._vertex_loss(words, batch.lengths, seen, gold)
 
-    def _table_loss(self, batch: Batch, spans: Tensor | None, gold: Gold) -> Tensor:
+    def _vertex_loss(
+        self, words: Projections, lengths: Tensor, spans: Tensor | None, gold: Gold
+    ) -> Tensor:
         """Sum over the cells of `spans`, or with None average over whole tables (eq. 10 to 14)."""
-        cells = _cells_at(spans, batch.lengths)
+        cells = _cells_at(spans, lengths)
         if not len(cells):
-            return batch.vectors.new_zeros(())
-        windows = torch.repeat_interleave(batch.lengths)[cells[:, 0]]
-        states = self.tables.states(self.tables.project(batch.vectors), cells)
+            return words.ends[0].new_zeros(())
+        windows, states = (
+            torch.repeat_interleave(lengths)[cells[:, 0]],
+            self.tables.states(words, cells),
+        )
         by_cell, logit_counts = losses.vertex_losses(
             self.tables, states, cells, windows, gold, self.sampled_relations
         )
         if spans is None:
             by_cell = by_cell / logit_counts
         if self.region_weight:
-            targets = losses.region_targets(cells, gold.boxes)
-            by_cell = by_cell + self.region_weight * losses.cross_entropy(
-                self.region(states)[:, 0], targets
-            )
-        return (by_cell / batch.lengths[windows] ** 2 if spans is None else by_cell).sum()
+            logits, targets = self.region(states)[:, 0], losses.region_targets(cells, gold.boxes)
+            by_cell = by_cell + self.region_weight * losses.cross_entropy(logits, targets)
+        return (by_cell / lengths[windows] ** 2 if spans is None else by_cell).sum()
 
-    def _box_loss(self, batch: Batch, spans: Tensor, gold: Gold) -> Tensor:
-        """Sum over all pairs of gold entities, for a network that `scores_boxes`."""
-        pairs = _pairs_of(spans, batch.lengths)
-        logits = self._box_logits(self.tables.project(batch.vectors), spans[pairs].flatten(1))
+    def _box_loss(self, words: Projections, lengths: Tensor, spans: Tensor, gold: Gold) -> Tensor:
+        """Sum over all pairs of gold entities, each judged by the mean logit of its vertices."""
+        pairs = _pairs_of(spans, lengths)
+        logits = self._box_logits(words, spans[pairs].flatten(1)).mean(1)
         targets = torch.zeros_like(logits)
         related = find_pairs(spans, gold.boxes.view(-1, 2, 2))
-        targets[find_pairs(pairs, related), 0, gold.relations] = 1
+        targets[find_pairs(pairs, related), gold.relations] = 1
         return losses.cross_entropy(logits, targets).sum()
 
     def _type_loss(self, vectors: Tensor, spans: Tensor, gold: Gold) -> Tensor:
