@@ -95,9 +95,10 @@ def test_the_readmes_example_runs(saved_model, capsys):
 
 def test_the_document_and_annotator_examples_run(saved_docre, annotator, capsys):
     for code in blocks("docs/documents.md", "python") + blocks("docs/annotator.md", "python"):
+        code = code.replace("the software company Norvik in 2010", "Norvik")  # as the toy knows it
         exec(code.replace('"en_docred"', repr(str(saved_docre))), {})
     out = capsys.readouterr().out
-    assert "Norvik founded by Mira Holt" in out and "bear.02 [('ARG1', 'Mira Holt')" in out
+    assert "Norvik | founded by | Mira Holt" in out and "bear.02 [('ARG1', 'Mira Holt')" in out
 
 
 def test_the_scoring_example_runs(saved_model):

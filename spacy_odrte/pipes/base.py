@@ -168,7 +168,7 @@ class Extractor(TrainablePipe):
                 calibration = self.calibration(is_given)
                 threshold = calibration.raw_score(self.threshold) if calibration else self.threshold
                 chosen = {i: words for i, words in enumerate(texts) if (i in known) == is_given}
-                groups = self.group(self.cut_all(chosen))
+                groups = self.groups(chosen)
                 batches = self.prepare(docs, groups, known, is_train=False)
                 for group, batch in zip(groups, batches, strict=False):
                     decoded = self.decode(group, self.forward(batch, threshold))
@@ -190,10 +190,9 @@ class Extractor(TrainablePipe):
         read = (read_entities(words, self.entity_source, self.entity_setting) for words in texts)
         return {i: entities for i, entities in enumerate(read) if entities is not None}
 
-    def cut_all(self, texts: Mapping[int, Words]) -> list[Window]:
-        return [window for index, words in texts.items() for window in self.cut(words, index)]
-
-    def group(self, windows: list[Window]) -> list[Group]:
+    def groups(self, texts: Mapping[int, Words]) -> list[Group]:
+        """Cut texts into windows, and group those within the work budget."""
+        windows = [window for index, words in texts.items() for window in self.cut(words, index)]
         is_cpu = shim_of(self.model).device.type == "cpu"
         return list(group_windows(windows, self.work_budget * (1 if is_cpu else GPU_BUDGET_FACTOR)))
 
@@ -328,18 +327,11 @@ class Extractor(TrainablePipe):
 
     def losses(self, docs: list[Doc], annotations: Mapping[int, Annotation]) -> Iterator[Tensor]:
         """Yield the loss of each group, so that only one group's graph is in memory at a time."""
-        annotations, windows = self.training_windows(annotations)
-        groups = self.group(windows)
+        groups = self.groups({i: annotation.words for i, annotation in annotations.items()})
         known = {i: annotation.entities for i, annotation in annotations.items()}
         batches = self.prepare(docs, groups, known, is_train=True)
         for group, batch in zip(groups, batches, strict=False):
             yield self.loss(batch, group, annotations)
-
-    def training_windows(
-        self, annotations: Mapping[int, Annotation]
-    ) -> tuple[Mapping[int, Annotation], list[Window]]:
-        """Return the texts to learn from, which a component may vary, and their windows."""
-        return annotations, self.cut_all({i: each.words for i, each in annotations.items()})
 
     def finish_update(self, sgd: Optimizer) -> None:
         with self.on_device():

@@ -1,9 +1,7 @@
 """The `docre` pipeline component."""
 
-import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
@@ -55,12 +53,10 @@ class DocumentExtractor(Extractor):
         name: str = "docre",
         *,
         entities_from: str | None,
-        excerpt_share: float,
         **settings: Any,
     ) -> None:
         super().__init__(vocab, model, name, **settings)
         self.entities_from = entities_from
-        self.excerpt_share = excerpt_share
 
     def give_entities(self, record: Record, doc: Doc) -> None:
         # An unlabelled DyGIE++ or DocRED record has an empty list, and leaves them to be found.
@@ -122,18 +118,6 @@ class DocumentExtractor(Extractor):
         rows, clusters = merge_passages(results, known, self.labels)
         return Prediction(rows, sorted({place for each in clusters for place in each}), clusters)
 
-    def training_windows(
-        self, annotations: Mapping[int, Annotation]
-    ) -> tuple[Mapping[int, Annotation], list[Window]]:
-        """Add short excerpts, since a model that has seen only whole articles fails on a note."""
-        texts, windows = dict(annotations), super().training_windows(annotations)[1]
-        for annotation in annotations.values():
-            if len(annotation.words.sentence_edges) > 3 and random.random() < self.excerpt_share:
-                index = max(texts) + 1
-                texts[index], window = _excerpt(annotation, index, self.cfg["window"]["size"])
-                windows.append(window)
-        return texts, windows
-
     def loss(self, batch: Batch, group: Group, annotations: Mapping[int, Annotation]) -> Tensor:
         relation_ids = self.relation_ids(annotations[window.doc_index] for window in group)
         with self._encoding(batch, is_train=True) as encoded:
@@ -176,20 +160,6 @@ class DocumentExtractor(Extractor):
             pair_count += len(entities) ** 2
         as_tensor = partial(torch.tensor, dtype=torch.long, device=shim.device)
         self.network.initialize_from_facts(as_tensor(typed_facts).view(-1, 3), pair_count)
-
-
-def _excerpt(annotation: Annotation, index: int, size: int) -> tuple[Annotation, Window]:
-    """Pick a sentence or two at random, and drop the facts whose evidence is all elsewhere."""
-    words, count = annotation.words, random.randint(1, 2)
-    first = random.randrange(len(words.sentence_edges) - count)
-    start, end = words.sentence_edges[first], words.sentence_edges[first + count]
-    window = Window(words, index, start, min(end, words.reach(start, size)))
-    facts = [
-        fact
-        for fact in annotation.within(window)[1]
-        if not fact.evidence or any(start <= word < end for word in fact.evidence)
-    ]
-    return replace(annotation, facts=facts), window
 
 
 def _describe_mentions(annotations: list[Annotation]) -> dict[str, Any]:

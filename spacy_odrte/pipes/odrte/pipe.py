@@ -136,7 +136,7 @@ class TripleExtractor(Extractor):
         """
         words, _ = Words(doc), self.network
         found: list[tuple[Window, list[tuple]]] = []
-        groups = self.group(self.cut(words))
+        groups = self.groups({0: words})
         with self.on_device():
             batches = self.prepare([doc], groups, self.known_entities([words]), is_train=False)
             for group, batch in zip(groups, batches, strict=False):
@@ -184,21 +184,16 @@ class TripleExtractor(Extractor):
             "suppression": overlaps.suppression_for(gold, len(batch.hashes)),
         }, lexicon
 
-    def training_windows(
-        self, annotations: Mapping[int, Annotation]
-    ) -> tuple[Mapping[int, Annotation], list[Window]]:
-        if not listeners_in(self.model):  # which has vectors only for the texts as they are
-            varied = list(annotations.values())
-            if random.random() < self.run_on_share:
-                varied = run_together(varied, self.window_size or self.cfg["window"]["size"])
-            annotations = {i: restyle(each, self.restyle_share) for i, each in enumerate(varied)}
-        return super().training_windows(annotations)
-
     def losses(self, docs: list[Doc], annotations: Mapping[int, Annotation]) -> Iterator[Tensor]:
         tok2vec = self.model.get_ref("tok2vec")
         if not listeners_in(tok2vec):
-            yield from super().losses(docs, annotations)
-        # A listener's upstream waits for exactly one gradient from it, even if that is zero.
+            varied = list(annotations.values())
+            if random.random() < self.run_on_share:
+                varied = run_together(varied, self.window_size or self.cfg["window"]["size"])
+            varied = [restyle(annotation, self.restyle_share) for annotation in varied]
+            yield from super().losses(docs, dict(enumerate(varied)))
+        # A listener has vectors only for the texts as they are. Its upstream waits for exactly one
+        # gradient from it, even if that is zero.
         elif losses := list(super().losses(docs, annotations)):
             yield torch.stack(losses).sum()
         elif any(map(len, docs)):
