@@ -60,7 +60,7 @@ def make_odrte(
     restyle_share: float,
     scorer: Callable | None,
 ) -> TrainablePipe:
-    from .bridge.stock import guard_transformers
+    from .bridge.spacy_transformers import guard_transformers
     from .pipes.odrte.pipe import TripleExtractor
     from .pipes.requirements import declare_requirements
 

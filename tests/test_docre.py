@@ -227,7 +227,7 @@ def test_passages_are_bounded_and_leave_no_word_out(lengths, size):
     assert max(window.cost for window in windows) <= size
     assert sum(map(len, windows)) <= 5 * len(words)
     for word in range(len(words)):
-        assert any(w.start <= word < w.end and w.sees_best(word, word) for w in windows)
+        assert any(w.start <= word < w.end and w.has_max_context(word, word) for w in windows)
     if max(lengths) <= size // 4:
         assert {edge for w in windows for edge in (w.start, w.end)} <= set(words.sentence_edges)
 

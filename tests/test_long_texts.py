@@ -35,7 +35,9 @@ def test_each_short_stretch_belongs_to_exactly_one_window(text, size, sentences)
         crossed = words.sentence_of(last) - words.sentence_of(first)
         if cost <= size // 2 and crossed <= sentences // 2:
             owners = [
-                w for w in windows if w.start <= first and last < w.end and w.sees_best(first, last)
+                w
+                for w in windows
+                if w.start <= first and last < w.end and w.has_max_context(first, last)
             ]
             assert len(owners) == 1
 

@@ -20,7 +20,7 @@ def word_vectors(
     tok2vec: Tok2Vec, docs: list[Doc], groups: Iterable[Sequence[Window]], *, is_train: bool
 ) -> Iterator[Tensor]:
     """Yield [words, width] for each group of windows. Gradients flow back into `tok2vec`."""
-    if encode_windows := tok2vec.attrs.get("encode_windows"):
+    if encode_windows := tok2vec.attrs.get("encode_windows"):  # see encoders/encoder.py
         yield from (encode_windows(tok2vec, group, is_train) for group in groups)
     elif listeners := listeners_in(tok2vec):
         if not is_train:

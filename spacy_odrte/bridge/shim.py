@@ -61,7 +61,7 @@ class ModuleShim(PyTorchShim):
 
     @contextmanager
     def running(self, *, is_train: bool) -> Iterator[Any]:
-        """Give the module in the right mode and precision. Run backward passes outside this."""
+        """Yield the module with its mode and autocast set. Run backward passes outside this."""
         if self.module.training != is_train:
             self.module.train(is_train)
         casts = self.uses_bf16 and self.device.type != "cpu"

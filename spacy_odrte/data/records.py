@@ -76,12 +76,12 @@ class Fact(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Where a record stands in an annotation tool or a spreadsheet."""
+    """A record's task and annotator, for merging several annotations of one text."""
 
     # Records with the same key are annotations of the same text.
     key: Hashable
     annotator: str
-    # Whether the file shows a text that nobody has opened just like a text with no triple.
+    # True if the format cannot tell an unannotated text from a text with no triple.
     lists_untouched: bool = False
     # The ids that the tool gave to its annotations, which stay the same in a later export.
     saved_ids: Sequence[Hashable] = ()

@@ -250,7 +250,7 @@ def set_doc_triples(doc: Doc, triples: Iterable[Triple] | None) -> None:
         return
     indices: dict[Cluster, int] = {}
 
-    # Many triples may share one list of mentions. Its index and places are kept by its identity.
+    # Triples often share a list of mentions, so its cluster is cached by the list's id().
     seen: dict[int, tuple[int, dict[Offsets, Place]]] = {}
 
     def index_of(place: Place, mentions: Sequence[Span]) -> int | None:

@@ -71,7 +71,7 @@ class Encoder(nn.Module):
         return rate_scale_for(config.num_hidden_layers, config.hidden_size)
 
     def quantize(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Return what an int8 copy adds to the spec, and that copy's state."""
+        """Export to int8, and return the spec's extra entries and the new state dict."""
         graph = export_transformer(self.network)
         return {"graph_size": len(graph)}, {"network.graph": graph}
 

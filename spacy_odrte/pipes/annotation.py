@@ -48,8 +48,8 @@ class Annotation:
         reference, text = example.reference, example.reference.text
         words, gold_words = Words(example.predicted), Words(reference)
         # The two texts may differ in whitespace, so characters are counted without it.
-        letters = gold_words.count_letters
-        if gold_words.letters_before[-1] != words.letters_before[-1]:
+        offset = gold_words.nonspace_offset
+        if gold_words.nonspace_offsets[-1] != words.nonspace_offsets[-1]:
             raise UserError(f"An example's two documents differ in text: {text[:80]!r}")
         clusters: list[Cluster] = []
         if grouped:
@@ -64,7 +64,7 @@ class Annotation:
             Mention(*edges, place, index)
             for index, cluster in enumerate(clusters)
             for place in cluster
-            if (edges := words.locate(letters(place[0]), letters(place[1])))
+            if (edges := words.locate(offset(place[0]), offset(place[1])))
         ]
         merged: dict[Any, Any] = {mention.cluster: mention.cluster for mention in mentions}
         if grouped and not has_clusters(reference):
@@ -74,8 +74,10 @@ class Annotation:
         for row in rows:
             strings = text[slice(*row.head[:2])], row.relation, text[slice(*row.tail[:2])]
             if row.head_cluster in merged and row.tail_cluster in merged:
-                starts = (letters(start) for start, _ in row.evidence)
-                evidence = tuple(bisect_right(words.letters_before, start) - 1 for start in starts)
+                starts = (offset(start) for start, _ in row.evidence)
+                evidence = tuple(
+                    bisect_right(words.nonspace_offsets, start) - 1 for start in starts
+                )
                 key = merged[row.head_cluster], merged[row.tail_cluster], row.relation
                 facts[key, evidence] = Fact(*key, strings, evidence)
             else:

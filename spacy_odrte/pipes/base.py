@@ -41,7 +41,7 @@ LOST_TRIPLES = (
 )
 
 Group = Sequence[Window]
-# By the index of a document in its batch. A document is absent if its entities are to be found.
+# The given or gold entities of each document that has any, by its index in the batch.
 Known = Mapping[int, KnownEntities]
 
 
@@ -132,7 +132,7 @@ class Extractor(TrainablePipe):
         return Annotation.of(example)
 
     def choose_window(self, annotations: list[Annotation]) -> dict[str, int]:
-        """Return the reach of windows that suits the training texts."""
+        """Choose the limits of a window from the training texts."""
         raise NotImplementedError
 
     def build_network(self, annotations: list[Annotation], counts: dict[str, int]) -> None:
@@ -147,7 +147,7 @@ class Extractor(TrainablePipe):
         return None
 
     def tuning_examples(self, examples: list[Example]) -> list[Example]:
-        """Return the examples in each form in which users may give a text."""
+        """Return the dev examples to tune on. `docre` adds copies with gold entities."""
         return examples
 
     # Prediction.
@@ -158,7 +158,8 @@ class Extractor(TrainablePipe):
         yield from super().pipe(stream, batch_size=batch_size)
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
-        docs, _ = list(docs), self.network
+        self.require_weights()
+        docs = list(docs)
         texts = [Words(doc) for doc in docs]
         known = self.known_entities(texts)
         results: list[list[Any]] = [[] for _ in docs]
@@ -206,8 +207,12 @@ class Extractor(TrainablePipe):
 
     @property
     def network(self) -> Any:
-        """The torch module above the encoder. It raises if there are no weights yet."""
+        """The torch module above the encoder: a `TableNetwork` or a `DocumentNetwork`."""
         return shim_of(self.model).module
+
+    def require_weights(self) -> None:
+        """Raise a clear error if the component has been neither initialized nor loaded."""
+        _ = self.network
 
     def calibration(self, is_given: bool = False) -> Calibration | None:
         """Return what turns the network's scores into probabilities, if it has been fitted."""
@@ -215,7 +220,7 @@ class Extractor(TrainablePipe):
         return fitted and Calibration(*fitted)
 
     def set_calibration(self, found: Calibration | None, given: Calibration | None = None) -> None:
-        """Set it for texts whose entities are found, and for those whose entities are given."""
+        """Store the calibrations for entities that are `found`, and for those that are `given`."""
         self.cfg |= {"calibration": found and [*found], "given_calibration": given and [*given]}
 
     # Labels.
@@ -269,7 +274,7 @@ class Extractor(TrainablePipe):
         nlp: Language | None = None,
         labels: list[str] | None = None,
     ) -> None:
-        """Take the relations, the entity types and the reach of windows from the examples."""
+        """Take the relations, the entity types and the size of windows from the examples."""
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         examples = list(get_examples())
         annotations = list(self._annotations(examples).values())
@@ -307,7 +312,8 @@ class Extractor(TrainablePipe):
     ) -> dict[str, float]:
         """Learn from a batch. Examples that were never annotated are skipped, not negatives."""
         losses = {} if losses is None else losses
-        examples, _ = list(examples), self.network
+        self.require_weights()
+        examples = list(examples)
         validate_examples(examples, f"{type(self).__name__}.update")
         annotations = self._annotations(examples)
         self._has_seen_annotation |= bool(annotations)

@@ -75,5 +75,5 @@ def extractors_of(nlp: Language) -> list[Extractor]:
 
 
 def extractor_of(nlp: Language) -> Extractor:
-    """Return the component that decides what the pipeline's records hold: the fullest one."""
+    """Return the extractor that writes the most fields of a record: `docre`, if there is one."""
     return max(extractors_of(nlp), key=lambda extractor: len(extractor.record_fields))

@@ -46,7 +46,7 @@ class Window:
         is_whole = len(self) == len(self.words.doc)
         return self.words.doc if is_whole else join_words([(self.words, self.start, self.end)])
 
-    def sees_best(self, first: int, last: int) -> bool:
+    def has_max_context(self, first: int, last: int) -> bool:
         """Whether these words have more context here than in a neighbour.
 
         Each fact is taken from that window alone, so it is reported once, and never with a name

@@ -1,4 +1,8 @@
-"""A document as the words that the networks read."""
+"""A document as the words that the networks read.
+
+A position is counted in one of four ways. A token index is spaCy's. A word index skips whitespace
+tokens. A character offset is spaCy's, and a nonspace offset skips whitespace characters.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -48,7 +52,7 @@ class Words:
         self.tokens: list[int] = numpy.flatnonzero(~is_space).tolist()
         self.start_chars: list[int] = starts.tolist()
         self.end_chars: list[int] = (starts + lengths).tolist()
-        # A word's cost stands for its wordpieces. Addresses and numbers have many, and cost more.
+        # A word's cost estimates its wordpieces, of which addresses and numbers have many.
         costs = 1 + lengths.clip(max=MAX_TOKEN_PIECES) // numpy.where(is_alpha, 16, 5)
         self.cost_before: list[int] = [0, *costs.cumsum().tolist()]
         self._spaces: list[int] = numpy.flatnonzero(is_space).tolist()
@@ -71,7 +75,7 @@ class Words:
 
     @cached_property
     def joins(self) -> numpy.ndarray:
-        """For each word, 1 if it touches the word before it, plus 2 if it touches the next.
+        """Each word's spacing: 1 for no space before it, plus 2 for no space after it.
 
         In a corpus that came tokenized, with spaces before its commas and stops, this shows the
         corpus's own tokens. Ordinary prose gets only zeros, so those tokens cannot mislead there.
@@ -85,9 +89,9 @@ class Words:
         return (touches[:-1] + 2 * touches[1:]) * came_tokenized
 
     @cached_property
-    def letters_before(self) -> list[int]:
+    def nonspace_offsets(self) -> list[int]:
         """For each word, and for the end, the characters before it other than whitespace."""
-        return list(accumulate(map(_count_letters, self.texts), initial=0))
+        return list(accumulate(map(_count_nonspace, self.texts), initial=0))
 
     @cached_property
     def texts(self) -> list[str]:
@@ -104,17 +108,17 @@ class Words:
         """Return a new document of these words, with other texts and other trailing spaces."""
         return _make_doc(self.doc.vocab, texts, spaces, self.features)
 
-    def count_letters(self, char: int) -> int:
+    def nonspace_offset(self, char: int) -> int:
         """Count the characters other than whitespace before the offset `char`."""
         word = bisect_right(self.start_chars, char) - 1
         if word < 0:
             return 0
         head = self.texts[word][: char - self.start_chars[word]]
-        return self.letters_before[word] + _count_letters(head)
+        return self.nonspace_offsets[word] + _count_nonspace(head)
 
     def locate(self, start: int, end: int) -> tuple[int, int] | None:
-        """Return the first and last word between two letter counts, or None if a word is cut."""
-        edges = self.letters_before
+        """Return the first and last word between two nonspace offsets, or None if a word is cut."""
+        edges = self.nonspace_offsets
         first, after = bisect_left(edges, start), bisect_left(edges, end)
         is_aligned = first < after and (edges[first], edges[after]) == (start, end)
         return (first, after - 1) if is_aligned else None
@@ -128,11 +132,11 @@ class Words:
         return bisect_right(self.sentence_edges, word) - 1
 
     def reach(self, start: int, cost: int) -> int:
-        """Return where a run of words from `start` ends if it may have `cost`, or else one word."""
+        """Return the end of the longest run from `start` within `cost`, of at least one word."""
         return max(start + 1, bisect_right(self.cost_before, self.cost_before[start] + cost) - 1)
 
 
-def _count_letters(text: str) -> int:
+def _count_nonspace(text: str) -> int:
     return len("".join(text.split()))
 
 

@@ -63,7 +63,7 @@ class DocumentEncoder(nn.Module):
         return pieces, [torch.tensor(counts, device=device) for counts in word_lengths]
 
     def quantize(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Return what an int8 copy adds to the spec, and that copy's state."""
+        """Export to int8, and return the spec's extra entries and the new state dict."""
         graphs = {name: export_rows(part, width) for name, part, width in self._dense_parts()}
         replaced = tuple(f"{name}." for name in graphs)
         state = {

@@ -96,7 +96,7 @@ class DocumentNetwork(nn.Module):
         """Add relations that may join any types. A threshold's own logit stays the last."""
         output, end = self.classifier.output, self.allowed.shape[2]
         insert_outputs(output, end, count)
-        if self.loss_name != "bce":  # a relation's logit then counts from the threshold's
+        if self.loss_name != "bce":  # logits are then relative to the threshold class
             for parameter in (output.weight.data, output.bias.data):
                 parameter[end:-1] += parameter[-1]
         self.allowed = functional.pad(self.allowed, (0, count), value=True)

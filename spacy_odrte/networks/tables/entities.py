@@ -26,7 +26,7 @@ class EntityTable(SpanScorer):
         self.lexicon = Lexicon(lexicon_size) if lexicon_size else None
         if lexicon_size:
             self.class_hidden = nn.Parameter(torch.zeros(CLASS_COUNT, width))
-            # The last of these is added to every span, so that unknown spans can move as quickly.
+            # The last is a shared bias, so that spans outside the lexicon are learned as fast.
             self.class_logits = nn.Parameter(torch.zeros(CLASS_COUNT + 1))
         self.joins = None
         if reads_joins:

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from ...ragged import enumerate_items
 
-# A string's class says in what share of the texts that hold it it was an entity, in quarters, and
-# whether that was in more than a few texts.
+# Strings fall in 8 classes: 4 for how often they were entities, times rare or common.
 CLASS_COUNT = 8
 FEW_TEXTS = 2
 # Hiding known strings at random keeps the network able to find new ones.
@@ -65,7 +64,7 @@ class Lexicon(nn.Module):
         return listed, slots[listed]
 
     def _uses(self, words: Tensor, text: Tensor, spans: Tensor) -> Tensor:
-        """Return, for each span in the lexicon, one number that names its text and its string."""
+        """Return a key for the text and the lexicon entry of each span that is in the lexicon."""
         listed, slots = self.find(words, spans)
         return text[spans[listed, 0]] * len(self.keys) + slots
 

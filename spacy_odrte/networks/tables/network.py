@@ -17,7 +17,7 @@ from .vertices import Projections, VertexTables
 
 Decoder = Literal["boxes", walks.Decoder]
 CELLS_AT_ONCE = 2048
-# What a window may yield when every cell fires, as in an untrained model or at threshold 0.
+# Caps on a window's output, which only an untrained model or a threshold near 0 reaches.
 MAX_TRIPLES_PER_WORD = 4
 MAX_RELATIONS_PER_PAIR = 16
 # The weight of the loss on single vertices, beside those on entities and on whole boxes.
@@ -56,7 +56,7 @@ class TableNetwork(nn.Module):
         self.wrong_spans, self.sampled_relations = wrong_spans, sampled_relations
         self.region_weight, self.decoder, self.suppression = region_weight, decoder, suppression
         # Networks saved before format 3 were trained to score whole boxes. See `_box_logits`.
-        self.scores_boxes = format < FORMAT and entity_width > 0
+        self.is_legacy = format < FORMAT and entity_width > 0
         self.dropout = nn.Dropout(dropout)
         self.entities = None
         if entity_width:
@@ -98,7 +98,7 @@ class TableNetwork(nn.Module):
             vertices = self.find_vertices(batch, candidates, threshold)
             triples = walks.decode(vertices, len(batch.vectors), self.decoder)
             if candidates is not None:
-                triples = _weigh(triples, candidates, threshold)
+                triples = _apply_candidates(triples, candidates, threshold)
         triples = triples.best(batch.lengths, MAX_TRIPLES_PER_WORD)
         return overlaps.suppress(triples, len(batch.vectors), self.suppression), candidates
 
@@ -118,13 +118,13 @@ class TableNetwork(nn.Module):
             scores = self.tables(words, cells).flatten(1).sigmoid()
             fired = (scores.amax(1) > threshold).nonzero()[:, 0]
             boxes = cells[fired].repeat_interleave(2, dim=1)
-            parts.append(_above(boxes, scores[fired], threshold, 4 * MAX_RELATIONS_PER_PAIR))
+            parts.append(_top_labels(boxes, scores[fired], threshold, 4 * MAX_RELATIONS_PER_PAIR))
         return Boxes.join(parts).best(batch.lengths, 4 * MAX_TRIPLES_PER_WORD)
 
     def _score_boxes(self, batch: Batch, candidates: Candidates, threshold: float) -> Boxes:
         """Score each box as `P(head) P(tail)` times the geometric mean of its vertices.
 
-        A product passes the threshold only if each factor does, so pruning changes no result.
+        A product passes the threshold only if each factor does, so unlikely boxes are skipped.
         """
         pairs = _pairs_of(candidates.spans, batch.lengths)
         priors = _pair_probabilities(candidates, pairs)
@@ -135,18 +135,18 @@ class TableNetwork(nn.Module):
                 boxes = candidates.spans[pairs[chunk]].flatten(1)
                 vertices = functional.logsigmoid(self._box_logits(words, boxes)).mean(1).exp()
                 scores = vertices * priors[chunk, None]
-                parts.append(_above(boxes, scores, threshold, MAX_RELATIONS_PER_PAIR))
+                parts.append(_top_labels(boxes, scores, threshold, MAX_RELATIONS_PER_PAIR))
         return Boxes.join(parts)
 
     def _project(self, batch: Batch) -> Projections:
-        if self.entities is None or self.scores_boxes:
+        if self.entities is None or self.is_legacy:
             return self.tables.project(batch.vectors)
         return self.tables.project(self.entities.with_joins(batch))
 
     def _box_logits(self, words: Projections, boxes: Tensor) -> Tensor:
         """Look up each box's four vertices in the tables. Returns [boxes, 4, relations]."""
         vertices, kinds = vertices_of(boxes), torch.arange(4, device=boxes.device)
-        if self.scores_boxes:
+        if self.is_legacy:
             # All four vertices see the words between head and tail, and only their mean counts.
             gaps = torch.stack([boxes[:, 1::2].amin(1), boxes[:, ::2].amax(1)], 1)
             logits = self.tables(words, vertices.flatten(0, 1), gaps.repeat_interleave(4, dim=0))
@@ -174,7 +174,7 @@ class TableNetwork(nn.Module):
         spans, logits = self.entities(batch)
         total = span_loss(spans, logits, entities) + self._type_loss(batch.vectors, entities, gold)
         total = total + self._box_loss(words, batch.lengths, entities, gold)
-        if self.scores_boxes:
+        if self.is_legacy:
             return total
         # The tables also see the mistakes that the entity table is likeliest to make.
         logits = logits.index_fill(0, find_pairs(spans, entities), -torch.inf)
@@ -185,7 +185,10 @@ class TableNetwork(nn.Module):
     def _vertex_loss(
         self, words: Projections, lengths: Tensor, spans: Tensor | None, gold: Gold
     ) -> Tensor:
-        """Sum over the cells of `spans`, or with None average over whole tables (eq. 10 to 14)."""
+        """Return the vertex loss: summed at the cells of `spans`, or a mean over all cells.
+
+        The latter is the paper's equations 10 to 14.
+        """
         cells = _cells_at(spans, lengths)
         if not len(cells):
             return words.ends[0].new_zeros(())
@@ -204,7 +207,7 @@ class TableNetwork(nn.Module):
         return (by_cell / lengths[windows] ** 2 if spans is None else by_cell).sum()
 
     def _box_loss(self, words: Projections, lengths: Tensor, spans: Tensor, gold: Gold) -> Tensor:
-        """Sum over all pairs of gold entities, each judged by the mean logit of its vertices."""
+        """Return the loss of each box between gold entities, judged by its vertices' mean logit."""
         pairs = _pairs_of(spans, lengths)
         logits = self._box_logits(words, spans[pairs].flatten(1)).mean(1)
         targets = torch.zeros_like(logits)
@@ -220,7 +223,7 @@ class TableNetwork(nn.Module):
 
 
 def _pairs_of(spans: Tensor, lengths: Tensor) -> Tensor:
-    """Return [pairs, 2] indices into sorted `spans`: each with each in its window, and itself."""
+    """Return all ordered pairs of sorted `spans` in one window, self-pairs too, as indices."""
     window = torch.repeat_interleave(lengths)[spans[:, 0]]
     return torch.stack(pairs_within(torch.bincount(window, minlength=len(lengths))), 1)
 
@@ -239,7 +242,7 @@ def _pair_probabilities(candidates: Candidates, pairs: Tensor) -> Tensor:
     return torch.where(pairs[:, 0] == pairs[:, 1], heads, heads * tails)
 
 
-def _weigh(triples: Boxes, candidates: Candidates, threshold: float) -> Boxes:
+def _apply_candidates(triples: Boxes, candidates: Candidates, threshold: float) -> Boxes:
     """Keep the triples that join two candidates, and multiply in their probabilities."""
     ends = triples.boxes.view(-1, 2, 2)
     triples = triples.select(torch.isin(pair_keys(ends), pair_keys(candidates.spans)).all(1))
@@ -248,7 +251,7 @@ def _weigh(triples: Boxes, candidates: Candidates, threshold: float) -> Boxes:
     return triples._replace(scores=scores).select(scores > threshold)
 
 
-def _above(boxes: Tensor, scores: Tensor, threshold: float, limit: int) -> Boxes:
+def _top_labels(boxes: Tensor, scores: Tensor, threshold: float, limit: int) -> Boxes:
     """Pick from [boxes, labels] scores those above `threshold`, at most `limit` for a box."""
     scores, labels = scores.topk(min(scores.shape[1], limit))
     box, rank = (scores > threshold).nonzero().T

@@ -27,7 +27,7 @@ def overlapping_pairs(boxes: Tensor, relations: Tensor, size: int) -> tuple[Tens
 
 
 def suppression_for(gold: Gold, size: int) -> float:
-    """Return the share for `suppress` that suits the training triples."""
+    """Return the score ratio for `suppress`, or 0 if the gold triples often overlap."""
     overlapping = overlapping_pairs(gold.boxes, gold.relations, size)[0].unique()
     return SUPPRESSION if len(overlapping) <= MAX_GOLD_SHARE * len(gold.boxes) else 0.0
 

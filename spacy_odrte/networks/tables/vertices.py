@@ -13,7 +13,7 @@ from ..pairs import PairLayer
 
 
 class Projections(NamedTuple):
-    """Each word's share of the cells that it is in, computed once for a batch."""
+    """Linear projections of each word, computed once and then summed into the cells' states."""
 
     ends: tuple[Tensor, Tensor]  # as a row and as a column
     context: Tensor | None  # as a word between them
@@ -46,7 +46,7 @@ class VertexTables(nn.Module):
             self.output = FactoredOutput(width, relation_count)
         else:
             self.output = nn.Linear(width, 4 * relation_count)
-            # Starting near the share of positive cells saves the first epoch.
+            # A bias that starts near the prior of a positive cell saves an epoch.
             nn.init.constant_(self.output.bias, -math.log(relation_count) - 3)
             nn.init.normal_(self.output.weight, std=0.01)
 

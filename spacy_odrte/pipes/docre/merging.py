@@ -55,7 +55,7 @@ class _MergedEntity:
 
     @cached_property
     def cluster(self) -> Cluster:
-        """Its mentions. Those that the user labelled keep their labels, and pass them on."""
+        """The entity's mentions. Those without a label get its most common one."""
         given = Counter(label for _, _, label in sorted(self.places) if label)
         labels = given or self.predicted_labels
         common = max(labels, key=labels.__getitem__, default="")
@@ -90,7 +90,7 @@ class _EntityIndex:
             self.entities[index].predicted_labels[label] += len(mentions)
             for first, last, place, *_ in mentions if mentions[0].cluster is None else ():
                 self._earlier[place] = self._earlier[self.text[slice(*place[:2])]] = index
-                if result.window.sees_best(first, last):
+                if result.window.has_max_context(first, last):
                     self.entities[index].places.add(place)
         return indices
 

@@ -56,7 +56,7 @@ def run_together(annotations: list[Annotation], size: int) -> list[Annotation]:
 
 
 def _runs(annotations: list[Annotation], size: int) -> Iterator[list[Annotation]]:
-    """Keep apart texts that name the same entity, since a fact may then hold across both."""
+    """Group the texts to join. A repeated name starts a new group, as it could imply a fact."""
     run: list[Annotation] = []
     run_names: set[str] = set()
     run_cost = 0

@@ -90,7 +90,7 @@ class TripleExtractor(Extractor):
     ) -> Iterator[Batch]:
         vectors = word_vectors(self.model.get_ref("tok2vec"), docs, groups, is_train=is_train)
         for group, words in zip(groups, vectors, strict=False):
-            yield batch_of(group, words, known, by_norm=not self.network.scores_boxes)
+            yield batch_of(group, words, known, by_norm=not self.network.is_legacy)
 
     def forward(self, batch: Batch, threshold: float) -> Output:
         with shim_of(self.model).running(is_train=False) as network:
@@ -109,7 +109,7 @@ class TripleExtractor(Extractor):
 
     def merge(self, results: list[WindowResult], known: KnownEntities | None) -> Prediction:
         """Take each triple and entity from the window in which it has the most context."""
-        type_names, relations = [*self.entity_labels, ""], self.labels
+        type_names, relations = [*self.entity_labels, ""], self.labels  # NO_TYPE is the last index
         # Entities that the user gave keep their own labels.
         given = {m[:2]: m.place[2] for m in reversed(known.mentions)} if known else {}
         rows, entities = [], dict[tuple[int, int], Place]()
@@ -118,10 +118,10 @@ class TripleExtractor(Extractor):
             for (first, last), type_id in typed_spans:
                 label = given.get((first, last)) or type_names[type_id]
                 places[first, last] = starts[first], ends[last], label
-                if window.sees_best(first, last):
+                if window.has_max_context(first, last):
                     entities.setdefault((first, last), places[first, last])
             for box, relation, score in triples:
-                if window.sees_best(min(box), max(box)):
+                if window.has_max_context(min(box), max(box)):
                     head, tail = (
                         entities.setdefault(span, places[span])
                         for span in ((box[0], box[1]), (box[2], box[3]))
@@ -134,7 +134,8 @@ class TripleExtractor(Extractor):
 
         A score is the sigmoid of that cell's own logit, before any calibration.
         """
-        words, _ = Words(doc), self.network
+        self.require_weights()
+        words = Words(doc)
         found: list[tuple[Window, list[tuple]]] = []
         groups = self.groups({0: words})
         with self.on_device():
@@ -149,7 +150,7 @@ class TripleExtractor(Extractor):
             )
             for window, cells in found
             for (row, _, column, _), label, score in cells
-            if window.sees_best(min(row, column), max(row, column))
+            if window.has_max_context(min(row, column), max(row, column))
         ]
 
     def choose_window(self, annotations: list[Annotation]) -> dict[str, int]:
@@ -161,12 +162,12 @@ class TripleExtractor(Extractor):
         tok2vec.initialize(X=sample)
         # Not every tok2vec layer declares its width.
         width = tok2vec.predict(sample)[0].shape[1]
-        spec, lexicon = self._study(annotations)
+        spec, lexicon = self._fit_settings(annotations)
         shim.set_module({"format": FORMAT, "input_width": width} | counts | spec)
         if lexicon is not None:
             self.network.entities.lexicon.load_state_dict(lexicon.state_dict())
 
-    def _study(self, annotations: list[Annotation]) -> tuple[dict[str, Any], Lexicon | None]:
+    def _fit_settings(self, annotations: list[Annotation]) -> tuple[dict[str, Any], Lexicon | None]:
         """Return the network's settings that the training texts decide, and their lexicon."""
         distinct = dict(enumerate({each.words.doc.text: each for each in annotations}.values()))
         texts = [Window(each.words, i, 0, len(each.words)) for i, each in distinct.items()]
@@ -207,7 +208,7 @@ class TripleExtractor(Extractor):
 
 
 def _find_vertices(network: Any, batch: Batch, threshold: float) -> Boxes:
-    if not network.scores_boxes:
+    if not network.is_legacy:
         candidates = network.find_candidates(batch, MIN_SHOWN_PROBABILITY)
         return network.find_vertices(batch, candidates, threshold)
     # This network has no score for a cell by itself, so each vertex shows that of its box.

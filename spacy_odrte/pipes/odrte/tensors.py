@@ -14,7 +14,7 @@ from ..base import Group, Known
 
 
 def shifts(group: Group) -> Iterator[tuple[Window, int]]:
-    """Yield each window, and what to add to its word numbers to count through the group."""
+    """Yield each window, with the shift from its document's word indices to the batch's."""
     offset = 0
     for window in group:
         yield window, offset - window.start
@@ -22,7 +22,7 @@ def shifts(group: Group) -> Iterator[tuple[Window, int]]:
 
 
 def batch_of(group: Group, vectors: Tensor, known: Known, *, by_norm: bool) -> Batch:
-    """Describe a group's words. The lexicon looks up their norms, or else their exact texts."""
+    """Build a group's `Batch`. With `by_norm`, the lexicon is keyed by NORM, and else by ORTH."""
     hashes = [(w.words.norms if by_norm else w.words.hashes)[w.start : w.end] for w in group]
     joins = [w.words.joins[w.start : w.end] for w in group]
     columns = numpy.array([*map(len, group)]), numpy.concatenate(hashes), numpy.concatenate(joins)

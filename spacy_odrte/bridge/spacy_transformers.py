@@ -14,7 +14,7 @@ from .features import listeners_in
 
 
 @dataclass
-class FittingSpans:
+class LimitedSpanGetter:
     """A span getter that halves any span with more wordpieces than the model can take.
 
     spacy-transformers would drop the rest, and give their tokens zero vectors.
@@ -55,8 +55,12 @@ def guard_transformers(model: Model, nlp: Language) -> None:
     ]
     for node in (node for source in [model, *sources] for node in source.walk()):
         get_spans = node.attrs.get("get_spans")
-        if hasattr(node, "tokenizer") and get_spans and not isinstance(get_spans, FittingSpans):
-            node.attrs["get_spans"] = FittingSpans(get_spans, node)
+        if (
+            hasattr(node, "tokenizer")
+            and get_spans
+            and not isinstance(get_spans, LimitedSpanGetter)
+        ):
+            node.attrs["get_spans"] = LimitedSpanGetter(get_spans, node)
             # On CUDA, transformers would download kernels from the Hub and run them. This is the
             # only switch for that which reaches it through spacy-transformers.
             os.environ.setdefault("USE_HUB_KERNELS", "NO")
