@@ -3,14 +3,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Column, Table
 
 from ..errors import UserError
 from ..files.paths import kind_of
-from ..files.terminal import printable
 from ..formats.options import ReadOptions
-from .console import track
+from .console import print_table, track
 from .options import (
     AsJson,
     Encoder,
@@ -110,20 +107,14 @@ def compare(
 
 
 def print_summary(summary: dict[str, list[dict[str, Any]]]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
     headings = "Runs", "Mean", "95% interval", "Difference", "95% interval", "p"
     for metric, rows in summary.items():
-        table = Table(
-            Column(metric, overflow="fold"), *(Column(h, justify="right") for h in headings)
-        )
-        scale = 100 if all(0 <= row["mean"] <= 1 for row in rows) else 1
+        scale, lines = 100 if all(0 <= row["mean"] <= 1 for row in rows) else 1, []
         for row in rows:
             keys = "mean", "interval", "difference", "difference_interval"
             figures = (_figures(row.get(key), scale) for key in keys)
-            table.add_row(
-                printable(row["config"]), str(row["runs"]), *figures, _p_value(row.get("p"))
-            )
-        console.print(table)
+            lines.append([row["config"], str(row["runs"]), *figures, _p_value(row.get("p"))])
+        print_table([metric, *headings], lines)
 
 
 def _figures(value: float | list[float] | None, scale: int) -> str:

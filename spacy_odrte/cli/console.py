@@ -1,4 +1,4 @@
-"""Progress bars and notices, which go to standard error."""
+"""Progress bars and notices, which go to standard error, and tables of results."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from typing import Any
 
 from rich import progress
 from rich.console import Console
+from rich.table import Column, Table
 
 from ..errors import logger
 from ..files.terminal import printable
@@ -36,6 +37,15 @@ def show_notices() -> None:
     logger.setLevel(logging.INFO)
     # transformers would list the weights that we leave out on purpose, such as the pooler's.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+
+
+def print_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    """Print rows that each have a name and then figures."""
+    first, *others = map(printable, headings)
+    table = Table(Column(first, overflow="fold"), *(Column(h, justify="right") for h in others))
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)
 
 
 def track(items: Iterable[Any], name: str, total: int | None) -> Iterator[Any]:

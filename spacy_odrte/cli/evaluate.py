@@ -6,14 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Column, Table
 
 from ..errors import UserError
 from ..files.paths import kind_of
-from ..files.terminal import printable
 from ..formats.options import ReadOptions
-from .console import track
+from .console import print_table, track
 from .options import (
     AsJson,
     FindEntities,
@@ -89,30 +86,26 @@ def evaluate(
         print(json.dumps(report))
         return
     _print_errors(report.get("errors", []))
-    console = Console(markup=False, highlight=False, emoji=False)
     for key, heading in SECTIONS.items():
         if report.get(key):
-            console.print(_table(heading, report[key]))
+            _print_scores(heading, report[key])
     totals = {"All triples": report}
     if report.get("gold_entities") is False:
         totals["Any mention"] = report["any_mention"] | {"texts": report["texts"]}
     given = ", with the gold entities" * report.get("gold_entities", False)
-    console.print(_table(f"Match: {report['match']}{given}", totals))
+    _print_scores(f"Match: {report['match']}{given}", totals)
     if "ign_f1" in report:
         official, thesis = (100 * report[key] for key in ("ign_f1", "thesis_ign_f1"))
         print(f"Ign F1: {official:.1f}. The thesis's Ign F1: {thesis:.1f}.")
 
 
-def _table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:
+def _print_scores(heading: str, rows: dict[str, dict[str, Any]]) -> None:
     keys = [key for key in COLUMNS if key in next(iter(rows.values()))]
-    table = Table(
-        Column(heading, overflow="fold"), *(Column(k.title(), justify="right") for k in keys)
+    lines = (
+        [name, *(f"{100 * row[k]:.1f}" if k in SHARES else str(row[k]) for k in keys)]
+        for name, row in rows.items()
     )
-    for name, row in rows.items():
-        table.add_row(
-            printable(name), *(f"{100 * row[k]:.1f}" if k in SHARES else str(row[k]) for k in keys)
-        )
-    return table
+    print_table([heading, *map(str.title, keys)], lines)
 
 
 def _print_errors(errors: list[dict[str, Any]]) -> None:

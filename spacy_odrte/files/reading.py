@@ -88,9 +88,12 @@ def _encoding_of(stream: io.BufferedReader, name: str) -> str:
     """Ask charset-normalizer which of the encodings that Windows programs save in this is."""
     sample = stream.peek()
     # Left to itself, the library takes some valid UTF-8 for Windows-1252, and Windows-1252 for
-    # its neighbours. So it gets few choices, and only Unicode if the sample has a UTF-8 character.
+    # its neighbours. So it gets few choices, and only Unicode if the sample has UTF-8 characters.
+    # A few may be there by chance: the end of a French « café » is one in Windows-1252.
+    valid = sample.decode(errors="ignore")
+    wide = len(valid) - len(valid.encode("ascii", "ignore"))
     choices = ["utf_8", "utf_16", "utf_32"]
-    choices += ["cp1252"] * sample.decode(errors="ignore").isascii()
+    choices += ["cp1252"] * (len(sample) - len(valid.encode()) >= 10 * wide)
     if len(sample) == SAMPLE_BYTES or not stream.seekable():
         sample = sample[:-4]  # its last character may be cut
     match = from_bytes(sample, cp_isolation=choices, preemptive_behaviour=False).best()

@@ -58,6 +58,8 @@ KINDS = {
 MAX_EXAMPLE_LENGTH = 120
 # The subject of these is a message that says what is wrong.
 _BAD = "bad_entity", "bad_relation"
+# The user has to find each of those to correct it, so this many have their record named.
+MAX_BAD_NAMED = 10
 
 
 class Findings:
@@ -69,6 +71,8 @@ class Findings:
         if not self.counts[kind]:
             quoted = f"{subject!r:.{MAX_EXAMPLE_LENGTH}} in {place}"
             self.examples[kind] = f"{place}, {subject}".rstrip(".") if kind in _BAD else quoted
+        elif kind in _BAD and self.counts[kind] < MAX_BAD_NAMED:
+            self.examples[kind] += f"{'. Others are in' if self.counts[kind] == 1 else ';'} {place}"
         self.counts[kind] += 1
 
     def collect(self, records: Iterable[Record]) -> Iterator[Record]:

@@ -1,11 +1,11 @@
 """Telling "these have no relation" from "nobody has annotated this yet"."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from ..data.records import Fact, Record
 from .options import BlankTexts, ReadOptions
+from .sheets.columns import plain
 
 # Labels that mark a pair as having no relation, in lower case and without punctuation.
 NEGATIVE_LABELS = ("norel", "norelation", "norelationship", "none", "na", "无关系", "無關係")
@@ -14,11 +14,7 @@ MIN_UNTOUCHED_RUN = 10
 
 
 def is_negative(label: str, negative_labels: Sequence[str] = NEGATIVE_LABELS) -> bool:
-    return bool(label) and _plain(label) in map(_plain, negative_labels)
-
-
-def _plain(label: str) -> str:
-    return re.sub(r"[\W_]", "", label).lower() or label.strip()
+    return bool(label) and plain(label) in map(plain, negative_labels)
 
 
 def leave_out(record: Record, kind: str, facts: list[Fact]) -> None:
