@@ -62,9 +62,11 @@ def make_odrte(
 ) -> TrainablePipe:
     from .bridge.spacy_transformers import guard_transformers
     from .pipes.odrte.pipe import TripleExtractor
+    from .pipes.privacy import save_without_texts
     from .pipes.requirements import declare_requirements
 
     guard_transformers(model, nlp)
+    save_without_texts(nlp)
     declare_requirements(nlp, restrict_to)
     return TripleExtractor(
         nlp.vocab,
@@ -108,8 +110,10 @@ def make_docre(
     scorer: Callable | None,
 ) -> TrainablePipe:
     from .pipes.docre.pipe import DocumentExtractor
+    from .pipes.privacy import save_without_texts
     from .pipes.requirements import declare_requirements
 
+    save_without_texts(nlp)
     declare_requirements(nlp, entities_from)
     return DocumentExtractor(
         nlp.vocab,

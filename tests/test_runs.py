@@ -16,7 +16,6 @@ from spacy.training.loop import train as spacy_train
 
 from spacy_odrte.bridge import devices
 from spacy_odrte.errors import UserError
-from spacy_odrte.pipes.privacy import without_texts
 from spacy_odrte.training.loop import train
 from spacy_odrte.training.presets import load_preset
 
@@ -51,9 +50,16 @@ def test_a_trained_model_holds_no_word_of_its_data(preset, odrte, data, deeper_e
     assert_no_secret(tmp_path / "model-best")
 
 
-def test_nor_does_one_from_spacy_train(data, tmp_path):
+@pytest.mark.parametrize("is_sourced", [False, True])
+def test_nor_does_one_from_spacy_train(is_sourced, saved_model, data, tmp_path):
     settings = {"paths.train": str(data), "paths.dev": str(data), "training.max_steps": 2}
-    spacy_train(init_nlp(load_preset("cnn", settings=settings)), tmp_path)
+    config = load_preset("cnn", settings=settings)
+    if is_sourced:
+        config["components"]["odrte"] = {"source": str(saved_model)}
+        toys.write_lines(data, toys.native_records(FACTS | {PRIVATE: set()}))
+    else:
+        config["training"]["before_to_disk"] = None
+    spacy_train(init_nlp(config), tmp_path)
     assert_no_secret(tmp_path / "model-best")
     assert_no_secret(tmp_path / "model-last")
 
@@ -70,7 +76,8 @@ def test_leaving_the_words_out_changes_no_prediction(saved_model, tmp_path):
     tagger.add_label("MY-TAG")
     tagger.initialize(lambda: [toys.example(nlp, FOUNDED, set())])
     nlp(PRIVATE)
-    without_texts(nlp).to_disk(tmp_path)
+    nlp.to_disk(tmp_path)
+    assert not [word for word in SECRETS if word.encode() in nlp.to_bytes()]
     assert_no_secret(tmp_path)
     loaded = spacy.load(tmp_path)
     for text in FACTS:
@@ -158,6 +165,26 @@ def test_sourced_components_keep_their_weights(kind, trained, odrte, data, tmp_p
     nlp = spacy.load(odrte("train", data, "--dev", data, "-o", tmp_path, *options)[0].strip())
     assert {doc.text: strings(doc) for doc in nlp.pipe(FACTS)} == FACTS
     assert nlp.get_pipe("odrte").labels[-1] == "paid"
+
+
+@pytest.mark.parametrize(
+    ("frozen", "new", "message"),
+    [
+        (["odrte"], [], "would go on changing"),
+        (["tok2vec"], [], "annotating_components"),
+        ([], ["tok2vec"], "start again"),
+    ],
+)
+def test_a_listener_and_its_encoder_cannot_drift_apart(
+    frozen, new, message, trained, data, tmp_path
+):
+    trained("tok2vec").to_disk(tmp_path / "source")
+    config = load_preset("cnn", settings={"training.frozen_components": frozen})
+    config["nlp"]["pipeline"] = names = ["tok2vec", "odrte"]
+    source = {"source": str(tmp_path / "source")}
+    config["components"] = {name: {"factory": name} if name in new else source for name in names}
+    with pytest.raises(UserError, match=message):
+        train(config, data, tmp_path / "run")
 
 
 def test_both_listeners_of_the_shared_preset_learn(data, tiny_encoder, tmp_path):

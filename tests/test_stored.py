@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 import spacy
+import torch
 from thinc.api import Adam
 
 from spacy_odrte.data.records import Record
 from spacy_odrte.errors import UserError
 from spacy_odrte.formats.corpus import read_examples
 from spacy_odrte.formats.reading import read_annotated
+from spacy_odrte.networks.tables.tensors import Batch
 from spacy_odrte.training.run_folder import RunFolder
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
@@ -44,6 +46,13 @@ def test_a_stored_pipeline_learns_on_and_is_saved_again(folder, tmp_path):
     assert sum(nlp.update(examples, sgd=optimizer).values()) > 0
     nlp.to_disk(tmp_path)
     assert spacy.load(tmp_path).evaluate(examples)["triples_f"] == before == 1
+
+
+def test_a_stored_pipeline_still_trusts_given_entities():
+    nlp = spacy.load(VERSIONS[0].with_name("format-2") / "pipeline")
+    batch = Batch(torch.zeros(3, 16), torch.tensor([3]), None, None, torch.tensor([[0, 2], [1, 1]]))
+    candidates = nlp.get_pipe("odrte").network.find_candidates(batch, 0.5)
+    assert candidates.probabilities.tolist() == [1, 1]
 
 
 def test_a_newer_format_is_refused(saved_model, tmp_path):

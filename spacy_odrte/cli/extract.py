@@ -27,7 +27,10 @@ def extract(
     model: ModelArgument,
     source: Texts,
     output: Annotated[Path, typer.Option("--output", "-o", parser=file, help=OUTPUT_HELP)] = STDIN,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
+    resume: Annotated[
+        bool,
+        typer.Option("--resume", help="Refuse to start over if a stopped run cannot be continued."),
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad record.")] = False,
     find_entities: FindEntities = False,
     submission: Annotated[

@@ -86,10 +86,11 @@ def _export(module: nn.Module, example: dict[str, Tensor], free: tuple, kind: st
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Silence the exporter and the quantizer, whose advice our users cannot act on."""
-    previous = logging.root.manager.disable
+    previous, handlers = logging.root.manager.disable, logging.root.handlers.copy()
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logging.disable(previous)
+        logging.root.handlers = handlers  # the quantizer adds one, which would repeat our notices

@@ -65,7 +65,7 @@ def run(
         written = output
         write_records(reading.not_empty(results(0), source.path), output, nlp, writer)
     else:
-        # Copying finds a record's row by its place, so then the files may not move.
+        # Parquet rows are found by their file's path, so resuming needs the same paths.
         settings = [find_entities, *map(str, source.files if copier else ())]
         with Journal(output, _fingerprint(nlp, source, settings)).keeping(resume=resume) as journal:
             journal.add(results(journal.count))

@@ -68,7 +68,7 @@ def _load(source: str, name: str, first_line: int) -> Any:
 
 
 def records_of(objects: Objects, file: InputFile) -> Iterator[Record]:
-    """Read objects as annotated data. Two layouts need all their objects, and so come last."""
+    """Parse objects into records. Label Studio's tasks and rows of triples are yielded last."""
     options, tasks, rows = file.options, [], []
     for place, given in objects:
         value = _with_text(given, options)

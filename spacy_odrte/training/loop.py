@@ -29,7 +29,7 @@ from ..pipes.loading import create_pipeline, extractor_of, extractors_of, traini
 from ..progress import Tracker, untracked
 from . import presets, tuning
 from .checkpoint import load_checkpoint, read_progress, save_checkpoint
-from .preparation import Outputs, annotate_examples, trained_components
+from .preparation import Outputs, annotate_examples, check_listeners, trained_components
 from .run_folder import FINGERPRINT, RunFolder
 
 EVALUATIONS = 8
@@ -77,12 +77,12 @@ def train(
     with locking(output):
         select_device(gpu_id)
         nlp = create_pipeline(config)
-        settings = training_settings(nlp)
+        settings, sourced = training_settings(nlp), get_sourced_components(config)
+        check_listeners(nlp, sourced)
         examples, dev = _read_splits(nlp, train_path, dev_path, options, settings["seed"])
         examples = extractor_of(nlp).with_gold_entities(examples) or examples
         batches = _plan_batches(nlp, examples, settings["batcher"], epochs, settings["seed"])
         presets.set_step_count(nlp.config, len(batches))
-        sourced = get_sourced_components(config)
         folder = RunFolder(output, _fingerprint(nlp.config.to_str() + str(sourced), examples, dev))
         if not folder.needs_training(resume=resume, overwrite=overwrite):
             logger.info("This run has already finished.")

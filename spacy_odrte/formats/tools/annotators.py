@@ -11,7 +11,7 @@ DEFAULT_RELATION = "related"
 
 
 def reconcile(records: Iterable[Record], options: ReadOptions) -> Iterator[Record]:
-    """Give each text once. A tool's tasks wait until all are read, and other records do not."""
+    """Yield one record for each text. Tools' tasks are held and merged, and others stream."""
     tasks = []
     by_annotator: defaultdict[str, list[Record]] = defaultdict(list)
     by_text: defaultdict[Hashable, list[Record]] = defaultdict(list)

@@ -104,11 +104,10 @@ class TableNetwork(nn.Module):
 
     def find_candidates(self, batch: Batch, threshold: float) -> Candidates | None:
         """Return the spans that may be heads and tails, or None if any span may be."""
-        if self.entities is not None:
-            return self.entities.candidates(batch, threshold)
-        if batch.entities is not None:
+        # A legacy network keeps its results by trusting the user's entities, as it always did.
+        if batch.entities is not None and (self.entities is None or self.is_legacy):
             return Candidates(batch.entities, batch.vectors.new_ones(len(batch.entities)))
-        return None
+        return None if self.entities is None else self.entities.candidates(batch, threshold)
 
     def find_vertices(self, batch: Batch, candidates: Candidates | None, threshold: float) -> Boxes:
         """Return the vertices that score above `threshold`, in the cells that are not pruned."""
