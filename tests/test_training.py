@@ -147,8 +147,8 @@ def test_labels():
     pipe = nlp.get_pipe("odrte")
     assert (pipe.add_label("runs"), pipe.add_label("runs"), pipe.labels) == (1, 0, ("runs",))
     nlp.initialize()
-    with pytest.raises(UserError, match="'founded' is not one of"):
-        nlp.update([toys.example(nlp, FOUNDED, FACTS[FOUNDED])])
+    nlp.update([toys.example(nlp, FOUNDED, FACTS[FOUNDED])])
+    assert (pipe.labels, pipe.entity_labels) == (("runs", "founded"), ("ORG", "PER"))
 
 
 @pytest.mark.parametrize("kind", ["encoder", "vertices"])

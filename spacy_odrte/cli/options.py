@@ -72,11 +72,15 @@ def _read_options(
     merge: Annotated[
         Merge, typer.Option(help="Keep what half of a text's annotators marked, or what any did.")
     ] = "vote",
+    annotated_for: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RELATION", help="The data marks only this relation. Repeatable."),
+    ] = None,
 ) -> ReadOptions:
     columns = {
         role.strip().lower(): name for role, _, name in (c.partition("=") for c in column or ())
     }
-    return ReadOptions.of(format, columns, negative_label, blank_texts, merge)
+    return ReadOptions.of(format, columns, negative_label, blank_texts, merge, annotated_for)
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ..choices import preset_names
+from ..errors import UserError
 from ..files.terminal import printable
 from ..formats.options import ReadOptions
 from .console import track
@@ -18,8 +19,12 @@ def train(
         str, typer.Option(help="Texts to choose the model on. Default: a tenth of TRAIN.")
     ] = "",
     preset: Annotated[
-        str, typer.Option(help=f"{', '.join(preset_names())}, or a .cfg file.")
-    ] = "fast",
+        str | None,
+        typer.Option(help=f"{', '.join(preset_names())}, or a .cfg file. Default: fast."),
+    ] = None,
+    init_from: Annotated[
+        str, typer.Option(metavar="MODEL", help="A trained pipeline to continue from, or none.")
+    ] = "none",
     lang: Lang = "en",
     encoder: Encoder = None,
     epochs: Epochs = 0,
@@ -36,8 +41,17 @@ def train(
     from ..training import loop as training
     from ..training import presets
 
+    overrides = parse_settings(settings)
+    if init_from == "none":
+        config = presets.load_preset(
+            preset or "fast", lang=lang, encoder=encoder, settings=overrides
+        )
+    elif encoder is not None:
+        raise UserError("With --init-from, the model brings its own encoder. Drop --encoder.")
+    else:
+        config = presets.continue_from(init_from, preset, overrides)
     best = training.train(
-        presets.load_preset(preset, lang=lang, encoder=encoder, settings=parse_settings(settings)),
+        config,
         data,
         output,
         dev_path=Path(dev) if dev else None,

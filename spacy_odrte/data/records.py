@@ -1,5 +1,6 @@
 """`Record`, which every format is read into: a text, with its triples by character offsets."""
 
+import csv
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, cast
@@ -143,6 +144,8 @@ class Record:
         spans = exact_spans(doc, doc.spans.get(ENTITIES_KEY, ()))
         entities = [Mention.at(place_of(doc, span), text) for span in spans]
         fields = fields if clusters is None else structure.with_clusters(fields, text, clusters)
+        if doc._.annotated_for is not None:
+            fields = fields | {"annotated_for": list(doc._.annotated_for)}
         return cls(place, text, facts, entities, fields, stored=doc)
 
     @property
@@ -163,6 +166,20 @@ class Record:
             [(start, end, label or types.get((start, end), "")) for start, end, label in cluster]
             for cluster in clusters
         ]
+
+    @property
+    def annotated_for(self) -> list[str] | None:
+        """The only relations that the text was annotated for, or None if that is all of them."""
+        names = self.fields.get("annotated_for")
+        if isinstance(names, str):  # a spreadsheet's cell: as typed, or the JSON that we wrote
+            typed = names.strip("[]").replace(";", ",")
+            cells = next(csv.reader([typed], skipinitialspace=True), [])
+            return [name.strip() for name in cells if name.strip()] or None
+        if names is None or (isinstance(names, list) and all(type(n) is str for n in names)):
+            return names and [name.strip() for name in names]
+        raise UserError(
+            f'{self.place}, field "annotated_for": give a list of relations, not {names!r:.60}.'
+        )
 
     def unannotated(self) -> "Record":
         """Return the text without its triples, keeping the clusters that `docre` can use."""
@@ -215,6 +232,7 @@ class Record:
             else:
                 rows = link(rows, clusters)
             store_rows(doc, rows, unplaced, clusters)
+            doc._.annotated_for = self.annotated_for
         self._mark_sentences(doc)
         if self.entities:
             spans = [

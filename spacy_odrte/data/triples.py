@@ -179,6 +179,13 @@ def has_triple_annotation(doc: Doc) -> bool:
     return data is not None and data["length"] == _text_length(doc)
 
 
+def annotated_relations(doc: Doc) -> frozenset[str] | None:
+    """Return the relations whose absence from a gold document is meant, or None for all."""
+    if doc._.annotated_for is None:
+        return None
+    return frozenset([*doc._.annotated_for, *(row.relation for row in stored_rows(doc))])
+
+
 def unplaced_triples(doc: Doc) -> list[tuple[str, str, str]]:
     """Return the gold triples with an entity that the text lacks. They count against recall."""
     return [(head, relation, tail) for head, relation, tail in _stored(doc, "unplaced")]
@@ -284,6 +291,8 @@ def get_span_triples(span: Span) -> tuple[Triple, ...]:
 
 
 Doc.set_extension("triple_data", default=None, force=True)
+# The only relations that the annotators looked for, or None for all. Others are unknown.
+Doc.set_extension("annotated_for", default=None, force=True)
 Doc.set_extension("triples", getter=get_doc_triples, setter=set_doc_triples, force=True)
 Doc.set_extension("has_triple_annotation", getter=has_triple_annotation, force=True)
 Span.set_extension("triples", getter=get_span_triples, force=True)

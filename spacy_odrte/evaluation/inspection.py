@@ -27,6 +27,8 @@ from ..text.windows import cut_windows
 RARE_BELOW = 10
 # Shorter labels, and ones that differ in a digit, are often one letter apart on purpose.
 MIN_TYPO_LENGTH = 5
+# A relation's absence is suspect where the rest of the data predicts this many texts with it.
+MIN_EXPECTED_TEXTS = 12
 MAX_INSIDE_TOKEN_SHARE = 0.5
 
 
@@ -159,12 +161,33 @@ def _check_labels(records: list[Record], findings: Findings) -> None:
     for labels in (relations, _types(records)):
         for common, rarer in _near_duplicates([label for label, _ in labels.most_common()]):
             findings.add("near_duplicate", (common, rarer), places[rarer])
+    _check_coverage(records, findings)
     versions: defaultdict[str, set[frozenset]] = defaultdict(set)
     for record in records:
         own, triples = versions[_plain(record.text)], frozenset(_triples(record))
         if len(own) == 1 and triples not in own:
             findings.add("conflicting", record.text, record.place)
         own.add(triples)
+
+
+def _check_coverage(records: list[Record], findings: Findings) -> None:
+    """Find relations that are suspiciously absent from a file, or from the data's start or end."""
+    files = defaultdict[str, list[int]](list)
+    for index, record in enumerate(records):
+        files[record.place.rpartition(", ")[0]].append(index)
+    texts_with = defaultdict[str, list[int]](list)
+    for index, record in enumerate(records):
+        for relation in sorted({fact.relation for fact in record.facts or ()}):
+            texts_with[relation].append(index)
+    for relation, indices in texts_with.items():
+        present = set(indices)
+        parts = [part for part in files.values() if present.isdisjoint(part)]
+        for part in (*parts, range(indices[0]), range(indices[-1] + 1, len(records))):
+            # The texts that would be taken for negatives, and how many should have had it.
+            silent = [i for i in part if records[i].annotated_for is None]
+            if len(silent) * len(indices) / (len(records) - len(part)) >= MIN_EXPECTED_TEXTS:
+                findings.add("partial", relation, records[silent[0]].place)
+                break
 
 
 def _near_duplicates(labels: list[str]) -> Iterator[tuple[str, str]]:

@@ -76,11 +76,12 @@ def build_corpus(
     negative_labels: list[str] | None = None,
     blank_texts: BlankTexts = "auto",
     merge: Merge = "vote",
+    annotated_for: list[str] | None = None,
 ) -> Callable[[Language], Iterator[Example]]:
     """Build the corpus reader. Its settings are those of `ReadOptions`, and `gold_entities`."""
     if path is None:
         raise ValueError(Errors.E913)
-    options = ReadOptions.of(format, columns, negative_labels, blank_texts, merge)
+    options = ReadOptions.of(format, columns, negative_labels, blank_texts, merge, annotated_for)
     # spaCy calls the reader for every epoch and evaluation, but notices should appear only once.
     records = cache(lambda vocab: read_records(Path(path), vocab, options))
 

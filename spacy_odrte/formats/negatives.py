@@ -39,6 +39,9 @@ def apply_user_rules(records: Iterable[Record], options: ReadOptions) -> Iterato
     """Apply the options that hold for every format, the native file included."""
     for record in records:
         leave_out_negatives(record, options.negative_labels)
+        if options.annotated_for and record.annotated_for is None:
+            record.fields["annotated_for"] = list(options.annotated_for)
+            record.set_facts(record.facts)
         if options.blank_texts == "unannotated" and record.task is None and _is_blank(record):
             record.set_facts(None)
             record.note("untouched", record.text)

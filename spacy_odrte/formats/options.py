@@ -27,6 +27,8 @@ class ReadOptions(NamedTuple):
     blank_texts: BlankTexts = "auto"
     # How to combine several annotations of one text.
     merge: Merge = "vote"
+    # The only relations that the data was annotated for, where a record does not say.
+    annotated_for: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -36,6 +38,7 @@ class ReadOptions(NamedTuple):
         negative_labels: Iterable[str] | None = None,
         blank_texts: BlankTexts = "auto",
         merge: Merge = "vote",
+        annotated_for: Iterable[str] | None = None,
     ) -> Self:
         """Check the options as a user gave them."""
         named = tuple(sorted((columns or {}).items()))
@@ -45,7 +48,14 @@ class ReadOptions(NamedTuple):
                     "Name a column as ROLE=HEADING, such as text=Sentence, where the role is one "
                     f"of {', '.join(COLUMN_ROLES)}. Found {role!r} with the heading {heading!r}."
                 )
-        return cls(format_named(format), named, tuple(negative_labels or ()), blank_texts, merge)
+        return cls(
+            format_named(format),
+            named,
+            tuple(negative_labels or ()),
+            blank_texts,
+            merge,
+            tuple(annotated_for or ()),
+        )
 
 
 DEFAULT_OPTIONS = ReadOptions()

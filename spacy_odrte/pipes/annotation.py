@@ -11,7 +11,7 @@ import numpy
 from spacy.training import Example
 
 from ..data.clusters import has_clusters, link, linked_rows, places_of
-from ..data.triples import ENTITIES_KEY, Cluster, stored_rows, unplaced_triples
+from ..data.triples import ENTITIES_KEY, Cluster, annotated_relations, stored_rows, unplaced_triples
 from ..errors import UserError
 from ..text.windows import Window
 from ..text.words import Words
@@ -37,6 +37,8 @@ class Annotation:
     facts: list[Fact]
     # The triples with an entity that the text lacks, or that begins or ends inside a token.
     unaligned: list[Strings] = field(default_factory=list)
+    # The only relations that the text was annotated for, or None for all.
+    relations: frozenset[str] | None = None
 
     @classmethod
     def of(cls, example: Example, *, grouped: bool = False) -> Self:
@@ -83,7 +85,7 @@ class Annotation:
             else:
                 unaligned.append(strings)
         entities = KnownEntities(clusters, sorted(mentions, key=lambda mention: mention[:2]))
-        return cls(words, entities, list(facts.values()), unaligned)
+        return cls(words, entities, list(facts.values()), unaligned, annotated_relations(reference))
 
     @cached_property
     def _facts_by_head(self) -> dict[int | None, list[Fact]]:
@@ -98,6 +100,9 @@ class Annotation:
         present = dict.fromkeys(entity[0].cluster for entity in entities)
         facts = (fact for head in present for fact in self._facts_by_head.get(head, ()))
         return entities, [fact for fact in facts if fact.tail in present]
+
+    def is_annotated_for(self, relations: Iterable[str]) -> list[bool]:
+        return [self.relations is None or relation in self.relations for relation in relations]
 
     def out_of_reach(self, windows: Iterable[Window]) -> list[Fact]:
         """Return the facts whose head and tail share none of the windows."""

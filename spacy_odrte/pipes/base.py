@@ -19,7 +19,7 @@ from thinc.api import Model, Optimizer, set_dropout_rate
 from torch import Tensor
 
 from ..bridge.devices import on_device
-from ..bridge.features import backpropagate
+from ..bridge.features import backpropagate, listeners_in
 from ..bridge.shim import shim_of
 from ..bridge.storage import load_model, save_model
 from ..choices import Match
@@ -31,6 +31,7 @@ from ..text.windows import Window, group_windows
 from ..text.words import Words
 from .annotation import Annotation, Strings
 from .entities import KnownEntities, read_entities, write_entities
+from .rehearsal import Rehearsal
 
 # A CPU is fastest on what fits its cache, but a GPU needs more at once to be kept busy.
 GPU_BUDGET_FACTOR = 4
@@ -67,6 +68,9 @@ class Extractor(TrainablePipe):
     record_fields: ClassVar[tuple[str, ...]] = ("triples",)
     # How it is scored on data that has clusters.
     default_match: ClassVar[Match] = "exact"
+    # These last only while the component is in memory, and are not saved.
+    rehearsal: Rehearsal | None = None
+    _has_seen_annotation = False
 
     def __init__(
         self,
@@ -244,22 +248,35 @@ class Extractor(TrainablePipe):
             raise UserError(f"A relation's label must be a name, not {label!r}.")
         if label in self.cfg["labels"]:
             return 0
-        self.cfg["labels"] = [*self.labels, label]
         if (shim := shim_of(self.model)).cfg:
+            self.start_rehearsal()
             shim.module.add_relations(1)
-            shim.set_module(shim.cfg | {"relation_count": len(self.labels)}, shim.module)
+            shim.set_module(shim.cfg | {"relation_count": len(self.labels) + 1}, shim.module)
+        self.cfg["labels"] = [*self.labels, label]
         return 1
 
-    def relation_ids(self, annotations: Iterable[Annotation]) -> dict[str, int]:
-        """Return the network's index of each relation, and refuse gold relations that it lacks."""
-        ids = {label: i for i, label in enumerate(self.labels)}
-        for fact in (fact for annotation in annotations for fact in annotation.facts):
-            if fact.relation not in ids:
-                raise UserError(
-                    f"The relation {fact.relation!r} is not one of the component's labels. "
-                    "Add it with add_label."
-                )
-        return ids
+    def add_labels_of(self, annotations: Iterable[Annotation]) -> None:
+        """Give a trained component the relations and entity types that are new in its data."""
+        relations, types = _labels_in(list(annotations))
+        for relation in sorted(relations):
+            self.add_label(relation)
+        if new := sorted(types.difference(self.entity_labels)):
+            shim = shim_of(self.model)
+            shim.module.add_types(len(new), len(self.entity_labels))
+            self.cfg["entity_labels"] = [*self.entity_labels, *new]
+            shim.set_module(shim.cfg | {"type_count": len(self.entity_labels)}, shim.module)
+        if self.rehearsal is not None:
+            self.rehearsal.observe(relations)
+
+    def start_rehearsal(self) -> None:
+        """From now on, keep the present relations where the data is not annotated for them."""
+        # A listener cannot be frozen apart from its upstream component.
+        if self.rehearsal is None and not listeners_in(self.model):
+            self.rehearsal = Rehearsal(self)
+
+    @property
+    def relation_ids(self) -> dict[str, int]:
+        return {label: i for i, label in enumerate(self.labels)}
 
     @property
     def type_ids(self) -> dict[str, int]:
@@ -282,8 +299,8 @@ class Extractor(TrainablePipe):
         if annotations and (skipped := len(examples) - len(annotations)):
             message = "%d of %d texts are not annotated, and are skipped."
             logger.warning(message, skipped, len(examples))
-        seen = {fact.relation for annotation in annotations for fact in annotation.facts}
-        labels = list(dict.fromkeys([*self.labels, *(sorted(seen) if labels is None else labels)]))
+        relations, types = _labels_in(annotations)
+        labels = list(dict.fromkeys([*self.labels, *(labels or ()), *sorted(relations)]))
         if not labels:
             raise UserError(
                 "The training examples hold no triple whose head and tail are words of its text, "
@@ -291,16 +308,28 @@ class Extractor(TrainablePipe):
                 if annotations
                 else LOST_TRIPLES
             )
-        types = {m.place[2] for annotation in annotations for m in annotation.entities.mentions}
-        self.cfg |= {"labels": labels, "entity_labels": sorted(types - {""})}
+        self.cfg |= {"labels": labels, "entity_labels": sorted(types)}
         self.cfg["window"] = self.choose_window(annotations)
         self.set_calibration(None)
+        self.rehearsal = None
         self._report_unlearnable(annotations)
         with self.on_device():
             counts = {"relation_count": len(labels), "type_count": len(self.entity_labels)}
             self.build_network(annotations, counts)
 
-    _has_seen_annotation = False
+    def continue_with(self, examples: list[Example]) -> None:
+        """Ready a trained component for new data, as `initialize` readies a new one."""
+        annotations = list(self._annotations(examples).values())
+        self.start_rehearsal()
+        self.add_labels_of(annotations)
+        needed = self.choose_window(annotations)
+        self.cfg["window"] = {key: max(needed[key], old) for key, old in self.cfg["window"].items()}
+        self._report_unlearnable(annotations)
+        if self.rehearsal is not None and (absent := sorted(self.rehearsal.absent)):
+            message = (
+                "The data has no triple of %d of the model's relations, such as %r. They are kept."
+            )
+            logger.info(message, len(absent), absent[0])
 
     def update(
         self,
@@ -319,6 +348,9 @@ class Extractor(TrainablePipe):
         self._has_seen_annotation |= bool(annotations)
         if examples and not self._has_seen_annotation:
             raise UserError(LOST_TRIPLES)
+        self.add_labels_of(annotations.values())
+        if self.rehearsal is not None:
+            annotations = self._annotations(self.rehearsal.complete(examples))
         set_dropout_rate(self.model, drop)
         losses.setdefault(self.name, 0.0)
         with self.on_device():
@@ -396,6 +428,13 @@ class Extractor(TrainablePipe):
         if self.cfg["format"] > self.format_version:
             raise UserError("This pipeline was saved by a newer spacy-odrte. Upgrade the package.")
         self.cfg["format"] = self.format_version  # which is how it will be saved again
+
+
+def _labels_in(annotations: list[Annotation]) -> tuple[set[str], set[str]]:
+    """Return the relations and the entity types of the gold data."""
+    relations = {fact.relation for annotation in annotations for fact in annotation.facts}
+    types = {m.place[2] for annotation in annotations for m in annotation.entities.mentions}
+    return relations, types - {""}
 
 
 def _calibrated(prediction: Prediction, calibration: Calibration | None) -> Prediction:

@@ -13,6 +13,7 @@ from ..data.triples import (
     Cluster,
     Offsets,
     Place,
+    annotated_relations,
     has_triple_annotation,
     stored_rows,
     unplaced_triples,
@@ -113,4 +114,8 @@ def compare(examples: Iterable[Example], match: Match, typed: bool = False) -> I
         for doc, scores in ((example.predicted, predicted), (example.reference, gold)):
             for key, texts, score in _keyed_triples(doc, example.reference, match, typed):
                 scores[key], strings[key] = max(scores.get(key, 0.0), score), texts
+        if (annotated := annotated_relations(example.reference)) is not None:
+            predicted = {
+                key: score for key, score in predicted.items() if key.relation in annotated
+            }
         yield Comparison(example.text, predicted, set(gold), strings)

@@ -115,14 +115,13 @@ def _read_splits(
 
 
 def _initialize(nlp: Language, examples: list[Example], sourced: Iterable[str]) -> Optimizer:
-    """Create the new components' weights. Sourced ones keep theirs, and gain new relations."""
+    """Create the new components' weights. Sourced ones keep theirs, and gain new labels."""
     frozen = nlp.config["training"]["frozen_components"]
     with nlp.select_pipes(disable=[name for name in nlp.pipe_names if name in {*sourced, *frozen}]):
         optimizer = nlp.initialize(lambda: examples)
     for extractor in extractors_of(nlp):
         if extractor.name in sourced and extractor.name not in frozen:
-            for relation in sorted(_relations(examples)):
-                extractor.add_label(relation)
+            extractor.continue_with(examples)
     return optimizer
 
 

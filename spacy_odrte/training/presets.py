@@ -11,7 +11,7 @@ from thinc.api import Config
 
 from ..choices import preset_names
 from ..errors import UserError
-from ..pipes.loading import config_errors
+from ..pipes.loading import config_errors, load_pipeline
 
 ENCODER = "components.odrte.model.tok2vec"
 DOCUMENT_ENCODER = "components.docre.model.encoder"
@@ -61,6 +61,21 @@ def load_preset(
         config = load_config(path, overrides=overrides | settings)
     if not any(key.startswith("nlp.tokenizer") for key in settings):
         config["nlp"].pop("tokenizer", None)  # so that the language's own is filled in
+    return config
+
+
+def continue_from(model: str, preset: str | None, settings: dict[str, Any]) -> Config:
+    """Return a config that trains a pipeline further, by default as it was trained before."""
+    if key := next((key for key in settings if key.startswith(("components.", "nlp."))), None):
+        raise UserError(f"With --init-from, the model decides {key}. Leave that setting out.")
+    nlp = load_pipeline(model)
+    if preset is None and "epochs" in nlp.config.get("preset", {}):
+        with config_errors():
+            config = Config().from_str(nlp.config.to_str(), interpolate=False, overrides=settings)
+    else:
+        config = load_preset(preset or "fast", settings=settings)
+    config["nlp"] = nlp.config["nlp"]
+    config["components"] = {name: {"source": model} for name in nlp.component_names}
     return config
 
 

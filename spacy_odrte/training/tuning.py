@@ -48,11 +48,16 @@ def _tune_extractor(
     Scores from raw text run lower than with given entities, so each kind has its own calibration.
     """
     config = nlp.get_pipe_config(extractor.name)
+    kept = extractor.rehearsal.absent if extractor.rehearsal else set()
+    for example in dev if kept else ():
+        if example.reference._.annotated_for is None:
+            example.reference._.annotated_for = sorted(set(extractor.labels) - kept)
     is_tuned = (
         nlp.config["preset"].get("tune_threshold", True)
         and extractor.name not in nlp.config["training"]["frozen_components"]
         and extractor.network.threshold_only_filters
         and is_large_enough(dev)
+        and not kept  # dev says nothing about their scores
     )
     if is_tuned:
         extractor.set_calibration(None)

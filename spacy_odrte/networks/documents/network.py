@@ -28,6 +28,8 @@ MAX_FACTS_PER_ENTITY = 32
 class Facts(NamedTuple):
     triples: Tensor  # [facts, 3]: head, tail and relation
     evidence: Tensor  # [facts, sentences], true where the sentence supports the fact
+    # [relations], false for those that the text was not annotated for. None if it was for all.
+    annotated: Tensor | None = None
 
 
 class DocumentNetwork(nn.Module):
@@ -101,6 +103,18 @@ class DocumentNetwork(nn.Module):
                 parameter[end:-1] += parameter[-1]
         self.allowed = functional.pad(self.allowed, (0, count), value=True)
 
+    def add_types(self, count: int, existing: int) -> None:
+        """Add entity types, which start as an entity without a type is treated."""
+        untyped = [NO_TYPE] * count
+        order = [*range(existing), *untyped, NO_TYPE]
+        self.allowed = self.allowed[order][:, order]
+        marks = self.marks.weight.data.unflatten(0, (2, -1))[:, order].flatten(0, 1)
+        self.marks = nn.Embedding.from_pretrained(marks, freeze=False)
+        nodes = self.nodes.weight.data[[*range(2 + existing), *[1] * count]]
+        self.nodes = nn.Embedding.from_pretrained(nodes, freeze=False)
+        if self.finder is not None:  # without any type, its layer still has one output
+            insert_outputs(self.finder.type_layer, max(1, existing), count - (not existing))
+
     @torch.no_grad()
     def initialize_from_facts(self, typed_facts: Tensor, pair_count: int) -> None:
         """Set the output bias and allowed types from rows of (head type, tail type, relation)."""
@@ -156,6 +170,8 @@ class DocumentNetwork(nn.Module):
         targets[heads, tails, triples[:, 2]] = True
         is_pair = chosen[:, None] != chosen
         margins, targets = margins[is_pair], targets[is_pair]
+        if gold.annotated is not None:
+            margins, targets = margins[:, gold.annotated], targets[:, gold.annotated]
         if self.loss_name == "bce":
             loss = weighted_cross_entropy(margins, targets, negative_weight=self.negative_weight)
         else:

@@ -42,12 +42,15 @@ def vertex_losses(
     gold_cells = find_pairs(cells, vertices_of(gold.boxes))
     targets[gold_cells, gold.relations[:, None], torch.arange(4, device=cells.device)] = 1
     if sample_size is None:
-        return cross_entropy(tables.output(states), targets.flatten(1)).sum(1), targets[0].numel()
+        by_logit = cross_entropy(tables.output(states), targets.flatten(1)).view_as(targets)
+        return annotated_only(by_logit.sum(2), windows, gold).sum(1), targets[0].numel()
 
     cell_counts = windows.bincount()
     positive = targets.new_zeros(len(cell_counts), tables.relation_count, dtype=torch.bool)
     positive[windows[gold_cells[:, 0]], gold.relations] = True
     sampled = sample_relations(positive, sample_size)
+    if gold.annotated is not None:
+        sampled &= gold.annotated[: len(sampled)].bool()
     relations, relation_counts = sampled.nonzero()[:, 1], sampled.sum(1)
     weights, biases = (
         parameter.unflatten(0, (-1, 4))[relations]
@@ -66,7 +69,12 @@ def vertex_losses(
             strict=True,
         )
     ]
-    return torch.cat(losses), 4 * relation_counts[windows]
+    return torch.cat(losses), 4 * relation_counts[windows].clamp(min=1)
+
+
+def annotated_only(losses: Tensor, windows: Tensor, gold: Gold) -> Tensor:
+    """Zero the [rows, relations] losses of relations that a row's window was not annotated for."""
+    return losses if gold.annotated is None else losses * gold.annotated[windows]
 
 
 def region_targets(cells: Tensor, boxes: Tensor) -> Tensor:

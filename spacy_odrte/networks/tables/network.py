@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...ragged import pairs_within
+from ..outputs import insert_outputs
 from ..spans import NO_TYPE, find_pairs, pair_keys, span_loss
 from . import losses, overlaps, walks
 from .entities import EntityTable
@@ -83,6 +84,12 @@ class TableNetwork(nn.Module):
 
     def add_relations(self, count: int) -> None:
         self.tables.add_relations(count)
+
+    def add_types(self, count: int, existing: int) -> None:
+        if self.type_layer is None:
+            self.type_layer = nn.Linear(2 * self.tables.pair.row.in_features, count)
+        else:
+            insert_outputs(self.type_layer, existing, count)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         weights = upgrade_weights(state_dict, self.state_dict())
@@ -212,7 +219,8 @@ class TableNetwork(nn.Module):
         targets = torch.zeros_like(logits)
         related = find_pairs(spans, gold.boxes.view(-1, 2, 2))
         targets[find_pairs(pairs, related), gold.relations] = 1
-        return losses.cross_entropy(logits, targets).sum()
+        windows = torch.repeat_interleave(lengths)[spans[pairs[:, 0], 0]]
+        return losses.annotated_only(losses.cross_entropy(logits, targets), windows, gold).sum()
 
     def _type_loss(self, vectors: Tensor, spans: Tensor, gold: Gold) -> Tensor:
         if self.type_layer is None:

@@ -29,6 +29,8 @@ class Gold(NamedTuple):
     boxes: Tensor  # [triples, 4]
     relations: Tensor  # [triples]
     types: Tensor  # [entities]
+    # [windows, relations]: 0 where a window was not annotated for a relation. None if all were.
+    annotated: Tensor | None = None
 
 
 class Candidates(NamedTuple):

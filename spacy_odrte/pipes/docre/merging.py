@@ -39,7 +39,7 @@ class PassageResult(NamedTuple):
     def of(cls, passage: Passage, labels: list[str], scored: list[tuple[Facts, Tensor]]) -> Self:
         facts = [
             FoundFact(head, tail, relation, score, supports.nonzero()[0].tolist())
-            for (triples, evidence), scores in scored
+            for (triples, evidence, _), scores in scored
             for (head, tail, relation), score, supports in zip(
                 triples.tolist(), scores.tolist(), evidence.cpu().numpy(), strict=True
             )

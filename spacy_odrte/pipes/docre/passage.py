@@ -15,7 +15,7 @@ from ...networks.documents.pairs import EntityInputs
 from ...networks.spans import NO_TYPE
 from ...ragged import starts_of
 from ...text.windows import Window
-from ..annotation import Fact
+from ..annotation import Annotation
 from ..base import Group, Known
 from ..entities import Entity, KnownEntities, Mention, label_of
 from .graph import ENTITY, IN_ENTITY, IN_SENTENCE, SENTENCE, Node, graph_labels, sentences_of
@@ -188,13 +188,13 @@ class Passage:
         return self.network.target_weight * self.network.predictor.loss(words, targets)
 
     def relation_loss(
-        self, encoding: Encoding, facts: Sequence[Fact], relation_ids: Mapping[str, int]
+        self, encoding: Encoding, annotation: Annotation, relation_ids: Mapping[str, int]
     ) -> Tensor:
         """Return the loss for the relations between entities, and for their evidence."""
         if len(self.entities) < 2:
             return self.words.new_zeros(())
         window, index = self.window, {e[0].cluster: i for i, e in enumerate(self.entities)}
-        facts = [fact for fact in facts if fact.head != fact.tail]
+        facts = [fact for fact in annotation.within(window)[1] if fact.head != fact.tail]
         triples = [(index[f.head], index[f.tail], relation_ids[f.relation]) for f in facts]
         evidence = torch.zeros(len(facts), len(self.sentences), dtype=torch.bool)
         opening = window.words.sentence_of(window.start)
@@ -202,6 +202,10 @@ class Passage:
             seen = (word for word in fact.evidence if window.start <= word < window.end)
             row[[window.words.sentence_of(word) - opening for word in seen]] = True
         gold = Facts(self._tensor(triples).view(-1, 3), evidence.to(self.words.device))
+        if annotation.relations is not None:
+            gold = gold._replace(
+                annotated=self._tensor(annotation.is_annotated_for(relation_ids)) > 0
+            )
         sentences = self._for_pieces(self.sentence_of_word)
         return self.network.relation_loss(encoding, self._entity_inputs(encoding), gold, sentences)
 

@@ -119,17 +119,15 @@ class DocumentExtractor(Extractor):
         return Prediction(rows, sorted({place for each in clusters for place in each}), clusters)
 
     def loss(self, batch: Batch, group: Group, annotations: Mapping[int, Annotation]) -> Tensor:
-        relation_ids = self.relation_ids(annotations[window.doc_index] for window in group)
         with self._encoding(batch, is_train=True) as encoded:
             losses = []
             for passage, states in encoded:
                 window = passage.window
-                _, facts = annotations[window.doc_index].within(window)
                 targets = batch.layers_of(window.words, tuple(self.network.target_layers))
                 losses += [
                     passage.entity_loss(),
                     passage.layer_loss(states, targets),
-                    passage.relation_loss(states, facts, relation_ids),
+                    passage.relation_loss(states, annotations[window.doc_index], self.relation_ids),
                 ]
             return torch.stack(losses).sum()
 
@@ -149,7 +147,7 @@ class DocumentExtractor(Extractor):
         encoder, shim = self.model.get_ref("encoder").initialize(), shim_of(self.model)
         width = shim_of(encoder).module.etc.shape.width
         shim.set_module({"input_width": width} | counts | _describe_mentions(annotations))
-        relation_ids, type_ids = self.relation_ids(annotations), self.type_ids
+        relation_ids, type_ids = self.relation_ids, self.type_ids
         typed_facts, pair_count = [], 0
         for annotation in annotations:
             entities, facts = annotation.within(

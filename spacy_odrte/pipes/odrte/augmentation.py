@@ -63,7 +63,9 @@ def _runs(annotations: list[Annotation], size: int) -> Iterator[list[Annotation]
     for annotation in annotations:
         names = {annotation.words.text(m.first, m.last) for m in annotation.entities.mentions}
         cost = annotation.words.cost_before[-1]
-        if run and (run_cost + cost > size or names & run_names):
+        if run and (
+            run_cost + cost > size or names & run_names or annotation.relations != run[0].relations
+        ):
             yield run
             run, run_names, run_cost = [], set(), 0
         run.append(annotation)
@@ -92,4 +94,4 @@ def _join(run: list[Annotation]) -> Annotation:
             for m in mentions
         )
         shift += end
-    return Annotation(Words(join_words(parts)), joined, facts)
+    return Annotation(Words(join_words(parts)), joined, facts, relations=run[0].relations)

@@ -175,7 +175,7 @@ class TripleExtractor(Extractor):
             return {}, None
         known = {i: annotation.entities for i, annotation in distinct.items()}
         batch = batch_of(texts, torch.empty(0), known, by_norm=True)
-        gold = gold_of(texts, distinct, self.relation_ids(annotations), {}, batch.lengths.device)
+        gold = gold_of(texts, distinct, self.relation_ids, {}, batch.lengths.device)
         lexicon = None
         if self.model.attrs["lexicon"] and batch.entities is not None and len(batch.entities):
             lexicon = Lexicon.count(batch.hashes, batch.lengths, batch.entities)
@@ -201,8 +201,7 @@ class TripleExtractor(Extractor):
             yield 0 * run_in_torch(tok2vec, docs, is_train=True).sum()
 
     def loss(self, batch: Batch, group: Group, annotations: Mapping[int, Annotation]) -> Tensor:
-        relation_ids = self.relation_ids(annotations[window.doc_index] for window in group)
-        gold = gold_of(group, annotations, relation_ids, self.type_ids, batch.lengths.device)
+        gold = gold_of(group, annotations, self.relation_ids, self.type_ids, batch.lengths.device)
         with shim_of(self.model).running(is_train=True) as network:
             return network.loss(batch, gold)
 

@@ -52,7 +52,12 @@ def gold_of(
         triples += [(*spans[f.head], *spans[f.tail], relation_ids[f.relation]) for f in facts]
         types += [type_ids.get(mention.place[2], NO_TYPE) for (mention,) in entities]
     table = _tensor(triples, 5, device)
-    return Gold(table[:, :4], table[:, 4], _tensor(types, 1, device)[:, 0])
+    gold = Gold(table[:, :4], table[:, 4], _tensor(types, 1, device)[:, 0])
+    texts = [annotations[window.doc_index] for window in group]
+    if all(text.relations is None for text in texts):
+        return gold
+    mask = [text.is_annotated_for(relation_ids) for text in texts]
+    return gold._replace(annotated=_tensor(mask, len(relation_ids), device))
 
 
 def by_window(group: Group, edges: Tensor, *columns: Tensor) -> list[list[tuple]]:
