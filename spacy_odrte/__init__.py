@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .formats.docbin import to_json
     from .formats.onf.reader import read_onf
     from .formats.onf.writer import to_onf
+    from .formats.schema_file import read_schema
     from .graph.building import to_graph
     from .pictures.pages import render
     from .pipes.privacy import without_texts
@@ -18,6 +19,7 @@ __all__ = [
     "RayExtractor",
     "Triple",
     "read_onf",
+    "read_schema",
     "render",
     "to_graph",
     "to_json",
@@ -33,6 +35,7 @@ _LAZY = {
     "to_graph": ".graph.building",
     "to_json": ".formats.docbin",
     "without_texts": ".pipes.privacy",
+    "read_schema": ".formats.schema_file",
     "read_onf": ".formats.onf.reader",
     "to_onf": ".formats.onf.writer",
 }

@@ -15,6 +15,7 @@ from .options import (
     FindEntities,
     GpuId,
     ModelArgument,
+    SchemaFile,
     Texts,
     Threshold,
     file,
@@ -37,6 +38,7 @@ def extract(
         bool, typer.Option("--submission", help="Write the result.json that DocRED is scored by.")
     ] = False,
     threshold: Threshold = None,
+    schema_file: SchemaFile = None,
     gpu_id: GpuId = -1,
     ray: Annotated[
         bool, typer.Option("--ray", help="Use the Ray cluster at RAY_ADDRESS, or this machine.")
@@ -54,6 +56,7 @@ def extract(
         from ..extraction.sources import Source
         from ..extraction.writing import output_type
         from ..formats.research.docred import write_submission
+        from ..formats.schema_file import read_schema
         from ..pipes.loading import load_pipeline
 
         output_type(output)
@@ -64,7 +67,8 @@ def extract(
             raise UserError("--workers counts Ray's workers. Add --ray.")
         if ray and not texts.can_be_read_again:
             raise UserError("--ray needs a file or a folder as its input, not a pipe.")
-        nlp = load_pipeline(model, gpu_id=-1 if ray else gpu_id, threshold=threshold)
+        schema = None if schema_file is None else read_schema(schema_file)
+        nlp = load_pipeline(model, gpu_id=-1 if ray else gpu_id, threshold=threshold, schema=schema)
         # A bar would be drawn over results that go to the same terminal.
         tracker = untracked if output == STDIN and sys.stdout.isatty() else track
         extraction.run(
@@ -75,5 +79,7 @@ def extract(
             find_entities=find_entities,
             writer=write_submission if submission else None,
             track=tracker,
-            workers=Workers(model, workers, gpu_id >= 0, threshold, find_entities) if ray else None,
+            workers=Workers(model, workers, gpu_id >= 0, threshold, find_entities, schema)
+            if ray
+            else None,
         )

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from ..errors import UserError
 from ..files.terminal import printable
 from ..formats.options import ReadOptions
-from .options import AsJson, Lang, reads_data
+from .options import AsJson, Lang, SchemaFile, file, reads_data
 
 COUNTS = "texts", "relations", "entity_types", "patterns"
 RECALLS = {"best_recall": "Best possible recall", "dev_best_recall": "Best possible recall on dev"}
@@ -16,6 +17,10 @@ RECALLS = {"best_recall": "Best possible recall", "dev_best_recall": "Best possi
 def inspect(
     data: Annotated[Path, typer.Argument(help="Annotated texts.")],
     dev: Annotated[Path | None, typer.Option(help="Dev data to check against DATA.")] = None,
+    schema_file: SchemaFile = None,
+    draft_schema: Annotated[
+        Path | None, typer.Option(parser=file, help="Write a schema of DATA to this new file.")
+    ] = None,
     lang: Lang = "en",
     as_json: AsJson = False,
     *,
@@ -24,9 +29,13 @@ def inspect(
     """Show what is in a data set, and what is wrong with it."""
     from ..evaluation import inspection
     from ..formats.findings import KINDS
+    from ..formats.schema_file import read_schema
     from ..pipes.loading import blank_pipeline
 
-    report = inspection.inspect(data, blank_pipeline(lang), dev, options)
+    if draft_schema is not None and draft_schema.exists():
+        raise UserError(f"{draft_schema} exists, and may hold your edits. Choose a new name.")
+    schema = None if schema_file is None else read_schema(schema_file)
+    report = inspection.inspect(data, blank_pipeline(lang), dev, options, schema, draft_schema)
     if as_json:
         print(json.dumps(report))
         return

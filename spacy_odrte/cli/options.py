@@ -33,6 +33,9 @@ Lang = Annotated[str, typer.Option(help="The texts' language, as a spaCy languag
 Threshold = Annotated[
     float | None, typer.Option(min=0, max=1, help="Use this instead of the pipeline's threshold.")
 ]
+SchemaFile = Annotated[
+    Path | None, typer.Option("--schema", help="A YAML or JSON file of the wanted relations.")
+]
 Encoder = Annotated[str | None, typer.Option(help="A Hugging Face model or folder.")]
 Epochs = Annotated[int, typer.Option(min=0, help="0 suits the size of the data.")]
 Settings = Annotated[

@@ -8,7 +8,7 @@ from ..errors import UserError
 from ..files.terminal import printable
 from ..formats.options import ReadOptions
 from .console import track
-from .options import Encoder, Epochs, GpuId, Lang, Settings, parse_settings, reads_data
+from .options import Encoder, Epochs, GpuId, Lang, SchemaFile, Settings, parse_settings, reads_data
 
 
 @reads_data
@@ -25,6 +25,7 @@ def train(
     init_from: Annotated[
         str, typer.Option(metavar="MODEL", help="A trained pipeline to continue from, or none.")
     ] = "none",
+    schema_file: SchemaFile = None,
     lang: Lang = "en",
     encoder: Encoder = None,
     epochs: Epochs = 0,
@@ -38,6 +39,7 @@ def train(
     options: ReadOptions,
 ) -> None:
     """Train a pipeline, and print the folder that holds it."""
+    from ..formats.schema_file import read_schema
     from ..training import loop as training
     from ..training import presets
 
@@ -56,6 +58,7 @@ def train(
         output,
         dev_path=Path(dev) if dev else None,
         options=options,
+        schema=None if schema_file is None else read_schema(schema_file),
         epochs=epochs,
         gpu_id=gpu_id,
         resume=resume,

@@ -1,14 +1,24 @@
 """A schema: the relations that a user wants, how each is said, and the types that it joins."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from spacy.tokens import Doc
 
-from .records import Fact, Mention, Record
-from .triples import Row
+from ..errors import UserError, logger
+from .records import Fact, Record
+from .triples import (
+    ENTITIES_KEY,
+    Row,
+    has_triple_annotation,
+    span_at,
+    store_rows,
+    stored_clusters,
+    stored_rows,
+    unplaced_triples,
+)
 
 # A relation is drafted as symmetric if this many of its triples, and this share, have a reverse.
 MIN_REVERSED, MIN_REVERSED_SHARE = 4, 0.8
@@ -67,6 +77,24 @@ class RelationSchema(BaseModel):
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
 
+    def check_model(self, relations: Sequence[str], types: Sequence[str] | None) -> None:
+        """Refuse a schema whose names would silently rule out what a model finds.
+
+        `types` is None if the entities' types are the user's own.
+        """
+        missing = [name for name in self.relations if name not in relations]
+        if len(missing) == len(self.relations):
+            raise UserError(f"The model has none of the schema's relations, only {[*relations]}.")
+        if missing:
+            logger.warning("The model has not learned the schema's relations %s.", missing)
+        for name in (name for name in self.relations if name in relations and types is not None):
+            for allowed in filter(None, (self.relations[name].head, self.relations[name].tail)):
+                if not any(_fits(label, allowed) for label in types or ()):
+                    raise UserError(
+                        f"The schema's relation {name!r} needs an entity of the types {allowed}, "
+                        f"but the model knows only {[*(types or ())]}. Correct or remove them."
+                    )
+
     def allows(self, head: str, relation: str, tail: str) -> bool:
         """Whether the schema has this relation between entities of these types."""
         return relation in self.relations and self.relations[relation].joins(head, tail)
@@ -77,7 +105,13 @@ class RelationSchema(BaseModel):
         for row in rows:
             is_symmetric = row.relation in self.relations and self.relations[row.relation].symmetric
             for each in (row, row.reversed()) if is_symmetric else (row,):
-                key = each.head[:2], each.relation, each.tail[:2], each.head_cluster, each.tail_cluster
+                key = (
+                    each.head[:2],
+                    each.relation,
+                    each.tail[:2],
+                    each.head_cluster,
+                    each.tail_cluster,
+                )
                 if key not in best or (each.score or 0) > (best[key].score or 0):
                     best[key] = each
         return list(best.values())
@@ -88,28 +122,38 @@ class RelationSchema(BaseModel):
             if not self.allows(fact.head.label, fact.relation, fact.tail.label):
                 yield "wrong_types" if fact.relation in self.relations else "not_in_schema", fact
 
-    def conform(self, record: Record) -> Record:
-        """Return a gold record without the triples that the schema rules out.
+    def conform(self, gold: Doc) -> None:
+        """Make a gold document obey the schema.
 
-        Their entities stay. An entity without a type gets the one that its relation demands.
+        A triple that is ruled out is removed, but its entities stay. A symmetric triple gains its
+        reverse, and an entity without a type gets the one that its relation demands.
         """
-        if record.facts is None:
-            return record
-        dropped = [fact for _, fact in self.violations(record)]
-        facts = [self._typed(fact) for fact in record.facts if fact not in dropped]
-        entities = [*record.entities, *(end for fact in dropped for end in (fact.head, fact.tail))]
-        conformed = replace(record, entities=list(dict.fromkeys(entities)))
-        conformed.set_facts(facts)
-        return conformed
+        if not has_triple_annotation(gold):
+            return
+        rows = stored_rows(gold)
+        kept = [row for row in rows if self.allows(row.head_label, row.relation, row.tail_label)]
+        if len(kept) < len(rows):
+            ends = [span_at(gold, *end) for row in rows for end in (row.head, row.tail)]
+            gold.spans[ENTITIES_KEY] = [*gold.spans.get(ENTITIES_KEY, gold.ents), *ends]
+        unplaced = [strings for strings in unplaced_triples(gold) if strings[1] in self.relations]
+        store_rows(
+            gold, self.with_reverses(map(self._typed, kept)), unplaced, stored_clusters(gold)
+        )
 
-    def _typed(self, fact: Fact) -> Fact:
-        def typed(mention: Mention, types: list[str]) -> Mention:
-            return mention._replace(label=mention.label or types[0]) if len(types) == 1 else mention
+    def add_reverses(self, gold: Doc) -> None:
+        """Give a gold document both directions of each symmetric triple, as predictions have."""
+        if has_triple_annotation(gold):
+            rows = self.with_reverses(stored_rows(gold))
+            store_rows(gold, rows, unplaced_triples(gold), stored_clusters(gold))
 
-        relation = self.relations[fact.relation]
+    def _typed(self, row: Row) -> Row:
+        relation = self.relations[row.relation]
         if relation.symmetric and relation.head != relation.tail:
-            return fact
-        return fact._replace(head=typed(fact.head, relation.head), tail=typed(fact.tail, relation.tail))
+            return row
+        head, tail = (
+            types[0] if len(types) == 1 else "" for types in (relation.head, relation.tail)
+        )
+        return row._replace(head_label=row.head_label or head, tail_label=row.tail_label or tail)
 
 
 def _draft(name: str, facts: list[tuple[int, Fact]]) -> Relation:

@@ -57,6 +57,12 @@ class Row(NamedTuple):
     def between(cls, head: Place, relation: str, tail: Place, score: float | None) -> Self:
         return cls(head[0], tail[0], head[1], tail[1], relation, head[2], tail[2], score)
 
+    def reversed(self) -> "Row":
+        """Return the row with its head and tail swapped."""
+        return Row.between(self.tail, self.relation, self.head, self.score)._replace(
+            head_cluster=self.tail_cluster, tail_cluster=self.head_cluster, evidence=self.evidence
+        )
+
     @property
     def head(self) -> Place:
         return self.head_start, self.head_end, self.head_label

@@ -13,12 +13,14 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ..data.records import Record
+from ..data.schema import RelationSchema
 from ..data.triples import PartialSpan
 from ..errors import UserError, logger
 from ..formats.corpus import example_of, none_annotated
 from ..formats.findings import KINDS, Findings
 from ..formats.options import DEFAULT_OPTIONS, ReadOptions
 from ..formats.reading import read_annotated
+from ..formats.schema_file import write_schema
 from ..pipes.annotation import Annotation, window_for_triples
 from ..scoring.analysis import overlap_patterns
 from ..scoring.matching import TripleStrings
@@ -33,9 +35,17 @@ MAX_INSIDE_TOKEN_SHARE = 0.5
 
 
 def inspect(
-    path: Path, nlp: Language, dev_path: Path | None = None, options: ReadOptions = DEFAULT_OPTIONS
+    path: Path,
+    nlp: Language,
+    dev_path: Path | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    schema: RelationSchema | None = None,
+    draft_path: Path | None = None,
 ) -> dict[str, Any]:
-    """Describe a data set: its counts and lengths, and each finding with its first example."""
+    """Describe a data set: its counts and lengths, and each finding with its first example.
+
+    With `draft_path`, it also writes a schema of the data there.
+    """
     findings = Findings()
     everything = list(read_annotated(path, nlp.vocab, options, findings=findings))
     if not (records := _annotated(everything)):
@@ -55,6 +65,11 @@ def inspect(
         "best_recall": _best_recall(records, annotations, window, relations, findings),
     }
     _check_labels(records, findings)
+    _check_schema(records, schema, findings)
+    if draft_path is not None:
+        if not relations:
+            raise UserError(f"{path}: it has no triple to draft a schema from.")
+        write_schema(RelationSchema.draft(records), draft_path)
     if dev_path is not None:
         dev = _annotated(read_annotated(dev_path, nlp.vocab, options, findings=findings))
         annotations = [Annotation.of(example_of(record, nlp)) for record in dev]
@@ -68,14 +83,23 @@ def inspect(
 
 
 def check_before_training(
-    records: list[Record], examples: list[Example], dev: list[Record]
+    records: list[Record], examples: list[Example], dev: list[Record], schema: RelationSchema | None
 ) -> None:
     """Log the findings that only a whole data set shows. The component reports the others."""
     findings = Findings()
     _check_labels(_annotated(records), findings)
     _check_split(_annotated(records), _annotated(dev), findings)
+    _check_schema(records, schema, findings)
     findings.log()
     triples = [triple for example in examples for triple in example.reference._.triples]
+    in_schema = (
+        sum(len(record.facts or ()) for record in records) - findings.counts["not_in_schema"]
+    )
+    if schema is not None and 2 * findings.counts["wrong_types"] >= in_schema:
+        raise UserError(
+            "The schema rules out most of the triples. Use the data's own names: its relations are "
+            f"{[*_relations(records)]}, and its entity types are {[*_types(records)]}."
+        )
     cut = [t for t in triples if isinstance(t.head, PartialSpan) or isinstance(t.tail, PartialSpan)]
     if len(cut) > MAX_INSIDE_TOKEN_SHARE * len(triples):
         raise UserError(
@@ -168,6 +192,12 @@ def _check_labels(records: list[Record], findings: Findings) -> None:
         if len(own) == 1 and triples not in own:
             findings.add("conflicting", record.text, record.place)
         own.add(triples)
+
+
+def _check_schema(records: list[Record], schema: RelationSchema | None, findings: Findings) -> None:
+    for record in records:
+        for kind, fact in schema.violations(record) if schema else ():
+            findings.add(kind, fact.strings, record.place)
 
 
 def _check_coverage(records: list[Record], findings: Findings) -> None:

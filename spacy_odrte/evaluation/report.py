@@ -48,6 +48,9 @@ def evaluate(
     match = match or (extractor.default_match if is_clustered else "exact")
     if train is not None and not (is_clustered and match in CLUSTER_RULES):
         raise UserError("Ign F1 needs data with clusters, and --match cluster or any-mention.")
+    if (schema := extractor.schema) is not None:
+        for example in examples:
+            schema.add_reverses(example.reference)
     given = None if find_entities else extractor.with_gold_entities(examples)
     examples = given or examples
     if typed and not any(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.records import Record
+from ..data.schema import RelationSchema
 from ..errors import UserError, require
 from ..formats import json_records, native
 from ..pipes.loading import extractor_of, load_pipeline
@@ -20,11 +21,16 @@ class RayExtractor:
     """
 
     def __init__(
-        self, model: str, *, threshold: float | None = None, find_entities: bool = False
+        self,
+        model: str,
+        *,
+        threshold: float | None = None,
+        find_entities: bool = False,
+        schema: RelationSchema | None = None,
     ) -> None:
         ray = require("ray", "ray")
         gpu_id = 0 if ray.is_initialized() and ray.get_gpu_ids() else -1  # Ray hides the other GPUs
-        nlp = load_pipeline(str(model), gpu_id=gpu_id, threshold=threshold)
+        nlp = load_pipeline(str(model), gpu_id=gpu_id, threshold=threshold, schema=schema)
         self.extraction = Extraction(nlp, find_entities)
 
     def __call__(self, batch: Any) -> Any:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from ..data.schema import RelationSchema
 from ..errors import UserError, logger, require
 from .ray_batches import RayExtractor
 from .run import Batches, BatchReader
@@ -34,6 +35,7 @@ class Workers:
     on_gpus: bool
     threshold: float | None
     find_entities: bool
+    schema: RelationSchema | None = None
 
     def __call__(self, read: BatchReader) -> Batches:
         with connected() as ray:
@@ -63,7 +65,11 @@ class Workers:
         context.execution_options.resource_limits = limits
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         model = str(Path(self.model).resolve()) if Path(self.model).exists() else self.model
-        options = {"threshold": self.threshold, "find_entities": self.find_entities}
+        options = {
+            "threshold": self.threshold,
+            "find_entities": self.find_entities,
+            "schema": self.schema,
+        }
         batches = seed.map_batches(_read, fn_args=[read], num_cpus=0, label_selector=here)
         return batches.map_batches(
             _Worker,

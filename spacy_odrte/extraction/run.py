@@ -148,7 +148,12 @@ def _fingerprint(nlp: Language, source: Source, settings: Sequence[object]) -> s
         return None
     model = sorted(file for file in nlp.path.rglob("*") if file.is_file()) if nlp.path else []
     texts = [file.with_suffix(".txt") for file in source.files if file.suffix == ".ann"]
-    parts: list[object] = [extractor_of(nlp).threshold, source.options, *settings]
+    parts: list[object] = [
+        extractor_of(nlp).threshold,
+        extractor_of(nlp).cfg.get("schema"),
+        source.options,
+        *settings,
+    ]
     parts += [reading.id_of(file, source.path) for file in source.files]
     parts += digests_of([*model, *source.files, *filter(Path.exists, texts)])
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -50,6 +50,8 @@ KINDS = {
     "inside_token": "triples have an entity that begins or ends inside a token",
     "too_far": "triples have a head and a tail too far apart to be learned",
     "rare": "relations have too few triples to be learned well",
+    "not_in_schema": "triples have a relation that the schema lacks, and are not learned",
+    "wrong_types": "triples join types that the schema rules out, and are not learned",
     "partial": "relations stop at one end of the data or in one file, which may not be annotated "
     "for them (if so, say what it is annotated for with annotated_for)",
     "near_duplicate": "pairs of labels look like one label spelled in two ways",

@@ -24,13 +24,15 @@ from ..bridge.shim import shim_of
 from ..bridge.storage import load_model, save_model
 from ..choices import Match
 from ..data.records import Record
+from ..data.schema import RelationSchema
 from ..data.triples import Cluster, Place, Row, add_predictions, has_triple_annotation
 from ..errors import UserError, logger
 from ..scoring.calibration import Calibration
 from ..text.windows import Window, group_windows
 from ..text.words import Words
 from .annotation import Annotation, Strings
-from .entities import KnownEntities, read_entities, write_entities
+from .constraints import allowed_rows, looping_relations
+from .entities import AUTO, KnownEntities, read_entities, write_entities
 from .rehearsal import Rehearsal
 
 # A CPU is fastest on what fits its cache, but a GPU needs more at once to be kept busy.
@@ -179,10 +181,13 @@ class Extractor(TrainablePipe):
                     decoded = self.decode(group, self.forward(batch, threshold))
                     for window, result in zip(group, decoded, strict=True):
                         results[window.doc_index].append(result)
-        return [
-            _calibrated(self.merge(found, known.get(i)), self.calibration(i in known))
-            for i, found in enumerate(results)
-        ]
+        merged = (self.merge(found, known.get(i)) for i, found in enumerate(results))
+        schema, loops = self.schema, self.cfg.get("self_loops")
+        allowed = (
+            each._replace(rows=allowed_rows(each.rows, doc, schema, loops))
+            for doc, each in zip(docs, merged, strict=True)
+        )
+        return [_calibrated(each, self.calibration(i in known)) for i, each in enumerate(allowed)]
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
         for doc, (rows, entities, clusters) in zip(docs, scores, strict=True):
@@ -239,6 +244,19 @@ class Extractor(TrainablePipe):
         return tuple(self.cfg["entity_labels"])
 
     @property
+    def schema(self) -> RelationSchema | None:
+        """The schema that predictions obey, if there is one. It is saved with the component."""
+        return self.cfg.get("schema") and RelationSchema.model_validate(self.cfg["schema"])
+
+    @schema.setter
+    def schema(self, schema: RelationSchema | None) -> None:
+        if schema is not None and self.labels:
+            schema.check_model(
+                self.labels, None if self.entity_source not in (None, AUTO) else self.entity_labels
+            )
+        self.cfg["schema"] = schema and schema.to_dict()
+
+    @property
     def label_data(self) -> list[str]:
         return list(self.labels)
 
@@ -253,11 +271,15 @@ class Extractor(TrainablePipe):
             shim.module.add_relations(1)
             shim.set_module(shim.cfg | {"relation_count": len(self.labels) + 1}, shim.module)
         self.cfg["labels"] = [*self.labels, label]
+        if schema := self.cfg.get("schema"):
+            self.cfg["schema"] = {"relations": {label: {}} | schema["relations"]}
         return 1
 
-    def add_labels_of(self, annotations: Iterable[Annotation]) -> None:
+    def add_labels_of(self, annotations: list[Annotation]) -> None:
         """Give a trained component the relations and entity types that are new in its data."""
-        relations, types = _labels_in(list(annotations))
+        relations, types = _labels_in(annotations)
+        if (loops := self.cfg.get("self_loops")) is not None:
+            self.cfg["self_loops"] = sorted({*loops, *looping_relations(annotations)})
         for relation in sorted(relations):
             self.add_label(relation)
         if new := sorted(types.difference(self.entity_labels)):
@@ -310,6 +332,7 @@ class Extractor(TrainablePipe):
             )
         self.cfg |= {"labels": labels, "entity_labels": sorted(types)}
         self.cfg["window"] = self.choose_window(annotations)
+        self.cfg["self_loops"] = sorted(looping_relations(annotations))
         self.set_calibration(None)
         self.rehearsal = None
         self._report_unlearnable(annotations)
@@ -348,7 +371,7 @@ class Extractor(TrainablePipe):
         self._has_seen_annotation |= bool(annotations)
         if examples and not self._has_seen_annotation:
             raise UserError(LOST_TRIPLES)
-        self.add_labels_of(annotations.values())
+        self.add_labels_of(list(annotations.values()))
         if self.rehearsal is not None:
             annotations = self._annotations(self.rehearsal.complete(examples))
         set_dropout_rate(self.model, drop)

@@ -10,6 +10,7 @@ from spacy.schemas import ConfigSchemaTraining
 from thinc.api import Config, ConfigValidationError
 
 from ..bridge.devices import select_device
+from ..data.schema import RelationSchema
 from ..errors import UserError
 from ..text.tokenizer import use_linear_tokenizer
 from .base import Extractor
@@ -43,7 +44,13 @@ def training_settings(nlp: Language) -> dict[str, Any]:
         return spacy.registry.resolve(section, schema=ConfigSchemaTraining)
 
 
-def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = None) -> Language:
+def load_pipeline(
+    model: str,
+    *,
+    gpu_id: int = -1,
+    threshold: float | None = None,
+    schema: RelationSchema | None = None,
+) -> Language:
     """Load a trained pipeline from a folder or an installed package."""
     select_device(gpu_id)
     try:
@@ -56,6 +63,8 @@ def load_pipeline(model: str, *, gpu_id: int = -1, threshold: float | None = Non
         ) from error
     for extractor in extractors_of(nlp):
         extractor.threshold = extractor.threshold if threshold is None else threshold
+        if schema is not None:
+            extractor.schema = schema
     return nlp
 
 

@@ -18,6 +18,7 @@ from thinc.api import Config, Optimizer, fix_random_seed
 
 from ..bridge.devices import select_device
 from ..data.records import Record
+from ..data.schema import RelationSchema
 from ..errors import UserError, logger
 from ..evaluation.inspection import check_before_training
 from ..evaluation.report import predict_examples
@@ -63,6 +64,7 @@ def train(
     *,
     dev_path: Path | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
+    schema: RelationSchema | None = None,
     epochs: int = 0,
     gpu_id: int = -1,
     resume: bool = False,
@@ -79,17 +81,21 @@ def train(
         nlp = create_pipeline(config)
         settings, sourced = training_settings(nlp), get_sourced_components(config)
         check_listeners(nlp, sourced)
-        examples, dev = _read_splits(nlp, train_path, dev_path, options, settings["seed"])
+        examples, dev = _read_splits(nlp, train_path, dev_path, options, schema, settings["seed"])
         examples = extractor_of(nlp).with_gold_entities(examples) or examples
         batches = _plan_batches(nlp, examples, settings["batcher"], epochs, settings["seed"])
         presets.set_step_count(nlp.config, len(batches))
-        folder = RunFolder(output, _fingerprint(nlp.config.to_str() + str(sourced), examples, dev))
+        folder = RunFolder(
+            output, _fingerprint(f"{nlp.config.to_str()} {sourced} {schema}", examples, dev)
+        )
         if not folder.needs_training(resume=resume, overwrite=overwrite):
             logger.info("This run has already finished.")
             return folder.best
         annotate_examples(nlp, examples + dev, {} if annotations is None else annotations, track)
         fix_random_seed(settings["seed"])
         optimizer = _initialize(nlp, examples, sourced)
+        for extractor in extractors_of(nlp) if schema else ():
+            extractor.schema = schema
         # If dev cannot be read, say so now.
         predict_examples(nlp, extractor_of(nlp).tuning_examples(dev[:1]))
         _run(nlp, optimizer, batches, dev, folder, resume, track)
@@ -97,12 +103,20 @@ def train(
 
 
 def _read_splits(
-    nlp: Language, train_path: Path, dev_path: Path | None, options: ReadOptions, seed: int
+    nlp: Language,
+    train_path: Path,
+    dev_path: Path | None,
+    options: ReadOptions,
+    schema: RelationSchema | None,
+    seed: int,
 ) -> tuple[list[Example], list[Example]]:
     records = read_records(train_path, nlp.vocab, options)
     dev_records = [] if dev_path is None else read_records(dev_path, nlp.vocab, options)
     examples, dev = ([example_of(each, nlp) for each in split] for split in (records, dev_records))
-    check_before_training(records, examples, dev_records)
+    check_before_training(records, examples, dev_records, schema)
+    if schema is not None:
+        for example in examples + dev:
+            schema.conform(example.reference)
     check_entity_types(nlp, examples, train_path)
     if dev_path is None:
         return _hold_out(examples, train_path, seed)
