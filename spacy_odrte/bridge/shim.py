@@ -30,6 +30,7 @@ class ModuleShim(PyTorchShim):
         self.build = build
         self.precision = precision
         self.rate_scale = rate_scale
+        self.slowdown = 1.0  # a further factor on the rate, which a component may set
         # While this is true, the shim's bytes hold only the spec. See `storage`.
         self.weights_are_apart = False
 
@@ -73,7 +74,7 @@ class ModuleShim(PyTorchShim):
 
     def finish_update(self, optimizer: Optimizer) -> None:
         scale = self.module.suggested_rate_scale if self.rate_scale is None else self.rate_scale
-        step_module(self._model, optimizer, owner=self.id, rate_scale=scale)
+        step_module(self._model, optimizer, owner=self.id, rate_scale=scale * self.slowdown)
         if not self._model.training:
             self._model.eval()  # discards what inference has derived from the old weights
 

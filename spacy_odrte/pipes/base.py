@@ -20,7 +20,7 @@ from torch import Tensor
 
 from ..bridge.devices import on_device
 from ..bridge.features import backpropagate, listeners_in
-from ..bridge.shim import shim_of
+from ..bridge.shim import shim_of, shims_in
 from ..bridge.storage import load_model, save_model
 from ..choices import Match
 from ..data.records import Record
@@ -33,7 +33,7 @@ from ..text.words import Words
 from .annotation import Annotation, Strings
 from .constraints import allowed_rows, looping_relations
 from .entities import AUTO, KnownEntities, read_entities, write_entities
-from .rehearsal import Rehearsal
+from .rehearsal import ENCODER_SLOWDOWN, Rehearsal
 
 # A CPU is fastest on what fits its cache, but a GPU needs more at once to be kept busy.
 GPU_BUDGET_FACTOR = 4
@@ -373,7 +373,10 @@ class Extractor(TrainablePipe):
             raise UserError(LOST_TRIPLES)
         self.add_labels_of(list(annotations.values()))
         if self.rehearsal is not None:
+            is_partial = any(self.rehearsal.unknown_in(example.reference) for example in examples)
             annotations = self._annotations(self.rehearsal.complete(examples))
+            for encoder in shims_in(self.model.layers[0]):
+                encoder.slowdown = ENCODER_SLOWDOWN if is_partial else 1.0
         set_dropout_rate(self.model, drop)
         losses.setdefault(self.name, 0.0)
         with self.on_device():

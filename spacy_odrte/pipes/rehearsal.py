@@ -18,6 +18,9 @@ from ..data.triples import (
     unplaced_triples,
 )
 
+# Of its usual learning rate. At the full rate, the old relations lost 6 F1 in spite of rehearsal.
+ENCODER_SLOWDOWN = 0.1
+
 
 class Rehearsal:
     """A frozen copy of a component, whose predictions fill in what the new data leaves unknown.
