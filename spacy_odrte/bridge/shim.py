@@ -58,6 +58,10 @@ class ModuleShim(PyTorchShim):
         module = self.build(**spec) if module is None else module
         if self.uses_bf16:
             use_bf16(module)
+        # glibc gives freed memory back to the system above twice the largest block freed so far
+        # (mallopt(3), M_MMAP_THRESHOLD), so each layer would fault its buffers in anew. Freeing one
+        # untouched block, just under the 32 MB that count, costs nothing and prevents that.
+        torch.empty(31 << 20, dtype=torch.uint8)
         self._model, self.cfg = module.to(self.device).eval(), spec
 
     @contextmanager
