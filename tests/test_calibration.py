@@ -41,7 +41,8 @@ def test_any_outcomes_keep_the_order_of_scores(outcomes):
 def test_the_threshold_applies_to_the_calibrated_score(saved_model, tmp_path):
     nlp = spacy.load(saved_model)
     (before,) = nlp(FOUNDED)._.triples
-    nlp.get_pipe("odrte").calibration = calibration = Calibration(0.2, -1.0)
+    calibration = Calibration(0.2, -1.0)
+    nlp.get_pipe("odrte").set_calibration(calibration)
     (chance,) = calibration.probabilities([before.score])
     nlp.to_disk(tmp_path)
     for threshold, expected in ((chance - 0.01, [chance]), (chance + 0.01, []), (1.0, [])):

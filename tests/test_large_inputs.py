@@ -62,7 +62,7 @@ def test_resuming_with_anything_else_is_refused(odrte, stop_after, saved_model, 
     output = "-o", tmp_path / "out.jsonl", "--resume"
     stop_after(3, "extract", saved_model, source, *output)
     other = spacy.load(saved_model)
-    other.get_pipe("odrte").model.shims[0].module.entity_output.bias.data += 1
+    other.get_pipe("odrte").model.shims[0].module.entities.output.bias.data += 1
     other.to_disk(tmp_path / "other")
     for arguments in ((tmp_path / "other", source), (saved_model, source, "--threshold", 0.9)):
         assert "another model" in odrte("extract", *arguments, *output, status=1)[1]
